@@ -1,0 +1,1 @@
+"""Readers, image decoding, sampling and augmentation."""
