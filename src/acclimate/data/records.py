@@ -4,6 +4,7 @@ They are columns of arrays, not an object per box, so that a million boxes cost 
 Boxes are continuous (x1, y1, x2, y2) in the pixels of the upright, unresized image.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,14 @@ class ImageSet:
     def __len__(self) -> int:
         return len(self.paths)
 
+    def take(self, indices: Sequence[int]) -> "ImageSet":
+        return ImageSet(
+            tuple(self.paths[index] for index in indices),
+            tuple(self.names[index] for index in indices),
+            tuple(self.ids[index] for index in indices),
+            self.sizes[list(indices)],
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class BoxSet:
@@ -54,6 +63,13 @@ class BoxSet:
     def rows(self, image: int) -> slice:
         return slice(int(self.offsets[image]), int(self.offsets[image + 1]))
 
+    def owners(self) -> NDArray[np.int64]:
+        """The index of each box's image, [boxes]."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(category.name for category in self.categories)
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet(BoxSet):
@@ -61,9 +77,33 @@ class LabelledSet(BoxSet):
 
     ignored: NDArray[np.bool_]
 
+    def boxes_per_class(self) -> NDArray[np.int64]:
+        """How many boxes of each class count, [categories]. Ignored ones do not."""
+        return np.bincount(self.classes[~self.ignored], minlength=len(self.categories))
+
+    def take(self, indices: Sequence[int]) -> "LabelledSet":
+        """These images, in this order, with their boxes and all the classes."""
+        starts, lengths = self.offsets[list(indices)], np.diff(self.offsets)[list(indices)]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        return LabelledSet(
+            self.images.take(indices),
+            self.categories,
+            offsets,
+            self.boxes[rows],
+            self.classes[rows],
+            self.ignored[rows],
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions(BoxSet):
     """Detected boxes, each with a score from 0 to 1."""
 
     scores: NDArray[np.float64]
+
+
+def group_by_image(owners: NDArray[np.int64], image_count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """From each box's image index, the order that groups the boxes by image, and the `offsets` of that order."""
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=image_count))])
+    return np.argsort(owners, kind="stable"), offsets

@@ -1,0 +1,181 @@
+"""From drafts to records: the one place that checks labels against their images, whatever the format."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data.classes import ClassMap, merge_categories
+from acclimate.data.draft import Draft, ImageEntry
+from acclimate.data.folders import fold, name_within
+from acclimate.data.geometry import turn_upright
+from acclimate.data.messages import Notify, count, quoted, refuse, some
+from acclimate.data.probing import ImageFacts, ImageProbe
+from acclimate.data.records import ImageSet, LabelledSet, group_by_image
+from acclimate.errors import InputError
+
+_QUIET_OVERHANG = 2.0  # Pixels. Rounding and counting from 1 put a box this far outside its image.
+
+
+class _Columns(NamedTuple):
+    owners: NDArray[np.int64]
+    boxes: NDArray[np.float64]
+    classes: NDArray[np.int64]
+    ignored: NDArray[np.bool_]
+
+
+def assemble_images(drafts: Sequence[Draft], path: Path, probe: ImageProbe, notify: Notify) -> ImageSet:
+    """The readable images of the drafts. The others are skipped, with a notice."""
+    refuse([problem for draft in drafts for problem in draft.problems])
+    entries, _ = _merge_entries(drafts, path)
+    probe.visit(entry.path for entry in entries)
+    readable = [entry for entry in entries if entry.path in probe.facts]
+    failures = [probe.failures[entry.path] for entry in entries if entry.path in probe.failures]
+    if not readable:
+        cause = failures[0] if failures else "Pass a folder of JPEG, PNG, TIFF, BMP or WebP files."
+        raise InputError(f"{path}: there is no readable image. {cause}")
+    if failures:
+        notify("\n  ".join([f"{path}: skipped {count(len(failures), 'unreadable image')}, such as:", *failures[:3]]))
+    return _image_set(readable, probe)
+
+
+def assemble_labelled(
+    drafts: Sequence[Draft], path: Path, class_map: ClassMap, probe: ImageProbe, notify: Notify
+) -> LabelledSet:
+    """Verify the drafts' images, bring their boxes into upright pixels, and join them. Raises on any problem."""
+    probe.visit(entry.path for draft in drafts for entry in draft.images)
+    refuse([problem for draft in drafts for problem in (*draft.problems, *_image_problems(draft, probe))])
+    entries, positions = _merge_entries(drafts, path)
+    if not entries:
+        raise InputError(f"{path}: the data set lists no images. Export it again with its images.")
+    categories = merge_categories((item for draft in drafts for item in _declared_classes(draft).items()), class_map)
+    class_indices = {category.name: index for index, category in enumerate(categories)}
+    _notice_lookalike_names(list(class_indices), path, notify)
+
+    parts = []
+    for draft, position in zip(drafts, positions, strict=True):
+        for notice in draft.notices:
+            notify(notice)
+        mapped = {name: class_map.get(name, name) for name in _declared_classes(draft)}
+        index_of = {name: -1 if new is None else class_indices[new] for name, new in mapped.items()}
+        classes = np.fromiter(map(index_of.__getitem__, draft.class_names), np.int64, len(draft.class_names))
+        owners = position[np.asarray(draft.owners)]
+        boxes, has_area = _upright_boxes(draft, [probe.facts[entry.path] for entry in draft.images], notify)
+        kept = has_area & (classes >= 0) & (owners >= 0)
+        parts.append(_Columns(owners[kept], boxes[kept], classes[kept], np.asarray(draft.ignored, bool)[kept]))
+    joined = _Columns(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    order, offsets = group_by_image(joined.owners, len(entries))
+    images = _image_set(entries, probe)
+    return LabelledSet(images, categories, offsets, joined.boxes[order], joined.classes[order], joined.ignored[order])
+
+
+def class_names_in(draft: Draft) -> list[str]:
+    """The draft's classes before any mapping."""
+    return list(_declared_classes(draft))
+
+
+def _declared_classes(draft: Draft) -> dict[str, int | str | None]:
+    """The declared classes in their order, then those that only boxes mention, by name."""
+    return draft.category_ids | dict.fromkeys(sorted(set(draft.class_names) - draft.category_ids.keys()))
+
+
+def _merge_entries(drafts: Sequence[Draft], path: Path) -> tuple[list[ImageEntry], list[NDArray[np.int64]]]:
+    """All images with distinct ids, and where each draft's images went: -1 for one that an earlier split has."""
+    entries: list[ImageEntry] = []
+    positions = []
+    for draft in drafts:
+        earlier = {entry.path for entry in entries}
+        is_new = np.array([entry.path not in earlier for entry in draft.images], bool)
+        positions.append(np.where(is_new, len(entries) + np.cumsum(is_new) - 1, -1))
+        entries += [entry for entry in draft.images if entry.path not in earlier]
+    # Each split of an export counts its images from the start, and may reuse their names too.
+    if len({entry.name for entry in entries}) < len({entry.path for entry in entries}):
+        entries = [entry._replace(name=name_within(entry.path, path)) for entry in entries]
+    if len({str(entry.id) for entry in entries if entry.id is not None}) < len(entries):
+        entries = [entry._replace(id=number) for number, entry in enumerate(entries, start=1)]
+    return entries, positions
+
+
+def _image_set(entries: Sequence[ImageEntry], probe: ImageProbe) -> ImageSet:
+    return ImageSet(
+        tuple(entry.path for entry in entries),
+        tuple(entry.name for entry in entries),
+        tuple(entry.id for entry in entries if entry.id is not None),
+        np.array([probe.facts[entry.path][:2] for entry in entries], np.int64).reshape(-1, 2),
+    )
+
+
+def _image_problems(draft: Draft, probe: ImageProbe) -> list[str]:
+    problems = []
+    for entry in draft.images:
+        if entry.path in probe.failures:
+            if os.path.lexists(entry.path):
+                problems.append(probe.failures[entry.path])
+            else:
+                problems.append(
+                    f"{entry.label_file}: the image '{entry.name}' is missing. "
+                    f"Put it at {entry.path}, or remove its labels."
+                )
+            continue
+        facts = probe.facts[entry.path]
+        if entry.declared_size not in (None, facts[:2]) and not _labelled_as_stored(entry, facts):
+            height, width = entry.declared_size or (0, 0)
+            problems.append(
+                f"{entry.label_file}: '{entry.name}' is declared as {width}x{height}, but the image is "
+                f"{facts.width}x{facts.height}. Use the image that was labelled, or correct its size and its boxes."
+            )
+    return problems
+
+
+def _labelled_as_stored(entry: ImageEntry, facts: ImageFacts) -> bool:
+    """Whether the labelling tool ignored a quarter turn in the EXIF data, which shows in the size that it declared."""
+    return facts.orientation >= 5 and facts.width != facts.height and entry.declared_size == (facts.width, facts.height)
+
+
+def _upright_boxes(
+    draft: Draft, facts: Sequence[ImageFacts], notify: Notify
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The draft's boxes [boxes, 4] in upright pixels, clipped to their images, and which of them have an area."""
+    owners = np.asarray(draft.owners)
+    boxes = np.array(draft.corners).reshape(-1, 4)
+    sizes = np.array([image[:2] for image in facts], np.int64).reshape(-1, 2)[owners]
+    limits = sizes[:, [1, 0, 1, 0]]
+    if draft.fractional:
+        boxes *= limits
+    elif (boxes[:, 2:] > boxes[:, :2]).all(axis=1).any() and boxes.max() < 1.01 and (boxes % 1).any():
+        raise InputError(
+            f"{draft.where_is(0)}: every box lies within the first pixel, so they seem to be fractions of the image. "
+            "Give them in pixels."
+        )
+
+    as_stored = np.array([_labelled_as_stored(*pair) for pair in zip(draft.images, facts, strict=True)], bool)
+    if (turned := as_stored[owners]).any():
+        orientations = np.array([image.orientation for image in facts])[owners[turned]]
+        boxes[turned] = turn_upright(boxes[turned], orientations, sizes[turned])
+
+    clipped = boxes.clip(0, limits)
+    has_area = (clipped[:, 2:] > clipped[:, :2]).all(axis=1)
+    had_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    overhangs = (np.abs(clipped - boxes) > _QUIET_OVERHANG).any(axis=1)
+    for rows, event in (
+        (turned, "Turned {} upright, drawn without the image's EXIF turn"),
+        (~had_area, "Dropped {} without area"),
+        (had_area & ~has_area, "Dropped {} lying outside the image"),
+        (has_area & overhangs, "Clipped {} reaching well outside the image"),
+    ):
+        if rows.any():
+            first = draft.where_is(int(rows.argmax()))
+            notify(f"{event.format(count(int(rows.sum()), 'box'))} (first: {first}).")
+    return clipped, has_area
+
+
+def _notice_lookalike_names(names: Sequence[str], path: Path, notify: Notify) -> None:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings["".join(fold(name).replace("_", " ").replace("-", " ").split())].append(name)
+    if alike := [f"({quoted(group)})" for group in spellings.values() if len(group) > 1]:
+        notify(f"{path}: these classes differ only in spelling: {some(alike)}. Merge them with --class-map OLD=NEW.")

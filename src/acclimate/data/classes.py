@@ -1,0 +1,46 @@
+"""Classes across files: matched by name, and renamed, merged or dropped by `--class-map`."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
+
+from acclimate.data.messages import quoted
+from acclimate.data.records import Category
+from acclimate.errors import InputError
+
+ClassMap = Mapping[str, str | None]
+
+
+def parse_class_map(items: Sequence[str]) -> dict[str, str | None]:
+    """Read `OLD=NEW` (rename, or merge into one name) and `OLD=` (drop). Each name is mapped once, never in a chain."""
+    class_map: dict[str, str | None] = {}
+    for item in items:
+        old, equals, new = (part.strip() for part in item.partition("="))
+        if not old or not equals or "=" in new:
+            raise InputError(f"--class-map '{item}': write one OLD=NEW to rename or merge a class, or OLD= to drop it.")
+        if class_map.setdefault(old, new or None) != (new or None):
+            raise InputError(f"--class-map: the class '{old}' is mapped in two ways. Keep one.")
+    return class_map
+
+
+def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
+    """Refuse a map that mentions a class which no file has: it is a typing mistake, and would do nothing."""
+    if unknown := [name for name in class_map if name not in names]:
+        raise InputError(
+            f"--class-map: no label file has a class {quoted(unknown)}. Use the names as typed there: {quoted(names)}."
+        )
+
+
+def merge_categories(declared: Iterable[tuple[str, int | str | None]], class_map: ClassMap) -> tuple[Category, ...]:
+    """One category per mapped name, in order of appearance. It keeps the user's id unless another class has it."""
+    wishes: dict[str, int | str | None] = {}
+    for name, wish in declared:
+        if (mapped := class_map.get(name, name)) is not None:
+            wishes.setdefault(mapped, wish)
+    holders: dict[str, str] = {}
+    for name, wish in wishes.items():
+        holders.setdefault(str(wish), name)
+    free_ids = (number for number in count(1) if str(number) not in holders)
+    return tuple(
+        Category(name, wish if wish is not None and holders[str(wish)] == name else next(free_ids))
+        for name, wish in wishes.items()
+    )

@@ -1,0 +1,1 @@
+"""One reader per label format. Each turns files into a draft, and leaves every shared check to `assembly`."""

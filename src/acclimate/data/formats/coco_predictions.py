@@ -1,0 +1,121 @@
+"""Predictions in COCO form, lined up with the labelled images that they are to be scored on."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acclimate.data.classes import ClassMap, merge_categories
+from acclimate.data.folders import name_parts
+from acclimate.data.formats import coco
+from acclimate.data.label_files import number
+from acclimate.data.messages import Notify, count, quoted, refuse, some
+from acclimate.data.records import ImageSet, LabelledSet, Predictions, group_by_image
+from acclimate.errors import InputError
+
+_LEFT_OUT = -1
+
+
+def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap | None = None) -> Predictions:
+    """Read a whole COCO file, matched to `truth` by file and class names, or a results list that uses its ids.
+
+    `class_map` applies to the class names of a whole file. Boxes stay as they are: a bad one is the model's mistake.
+    """
+    document = coco.load(path)
+    if isinstance(document, list):
+        key, owner = "", "the labels'"
+        entries = coco.objects(document, key, path)
+        categories = truth.categories
+        image_rows = {str(image_id): row for row, image_id in enumerate(truth.images.ids)}
+        class_rows = {str(category.id): row for row, category in enumerate(categories)}
+    else:
+        key, owner = "annotations", "the file's"
+        entries = coco.section(document, key, path)
+        image_rows = _match_images(coco.index_by_id(document, "images", path), truth.images, path, notify)
+        declared = coco.index_by_id(document, "categories", path)
+        class_map = class_map or {}
+        categories = merge_categories(((entry["name"], entry["id"]) for entry in declared.values()), class_map)
+        row_of: dict[str | None, int] = {category.name: row for row, category in enumerate(categories)}
+        class_rows = {
+            text: row_of.get(class_map.get(entry["name"], entry["name"]), _LEFT_OUT) for text, entry in declared.items()
+        }
+        if unknown := [name for name in row_of if name is not None and name not in truth.class_names()]:
+            notify(f"{path}: the labels have no class {quoted(unknown)}, so these predictions are not scored.")
+
+    values = array("d")
+    problems = []
+    for index, entry in enumerate(entries):
+        try:
+            image = coco.look_up(entry, "image_id", image_rows, f"{owner} images")
+            category = coco.look_up(entry, "category_id", class_rows, f"{owner} categories")
+            row = (image, category, number(entry.get("score"), "the score"), *coco.read_box(entry))
+        except ValueError as reason:
+            problems.append(f"{path}, {key}[{index}]: {reason}")
+        else:
+            if _LEFT_OUT not in (image, category):
+                values.extend(row)
+    refuse(problems)
+    table = np.asarray(values).reshape(-1, 7)
+    order, offsets = group_by_image(table[:, 0].astype(np.int64), len(truth))
+    return Predictions(
+        truth.images, categories, offsets, table[order, 3:], table[order, 1].astype(np.int64), table[order, 2]
+    )
+
+
+def _match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path, notify: Notify) -> dict[str, int]:
+    """The row in `truth` of each listed image, by the text of its id.
+
+    Names may start from different folders, so one path has to be the end of the other. The longest match wins.
+    """
+    by_name, by_path_ending = defaultdict(list), defaultdict(list)
+    for row, (name, file) in enumerate(zip(truth.names, truth.paths, strict=True)):
+        by_name[name_parts(name)].append(row)
+        for ending in _endings(name_parts(str(file))):
+            by_path_ending[ending].append(row)
+
+    claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for key, image in listed.items():
+        parts = name_parts(image["file_name"])
+        rows, length = by_name.get(parts) or by_path_ending.get(parts, []), len(parts)
+        if not rows:
+            ending = next((ending for ending in _endings(parts) if ending in by_name), ())
+            rows, length = by_name.get(ending, []), len(ending)
+        # Labels may list one file under several ids, and predictions made from those labels then do too.
+        rows = [row for row in rows if truth.names[row] == image["file_name"] and str(truth.ids[row]) == key] or rows
+        if len(rows) > 1:
+            raise _ambiguous(path, image["file_name"], [str(truth.paths[row]) for row in rows])
+        if rows:
+            claims[rows[0]].append((length, key))
+
+    image_rows = dict.fromkeys(listed, _LEFT_OUT)
+    for row, claimants in claims.items():
+        longest = max(claimants)[0]
+        keys = [key for length, key in claimants if length == longest]
+        if len(keys) > 1:
+            raise _ambiguous(path, truth.names[row], [listed[key]["file_name"] for key in keys])
+        image_rows[keys[0]] = row
+    if not claims:
+        raise InputError(
+            f"{path}: none of its images ({some(image['file_name'] for image in listed.values())}) is among the "
+            f"labelled ones ({some(truth.names)}). Predict on the labelled images."
+        )
+    if absent := [name for row, name in enumerate(truth.names) if row not in claims]:
+        notify(
+            f"{path}: it lacks {count(len(absent), 'labelled image')} ({some(absent)}); their objects count as missed."
+        )
+    if extra := len(listed) - len(claims):
+        notify(f"{path}: left out {count(extra, 'image')} that the labels do not list.")
+    return image_rows
+
+
+def _endings(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [parts[start:] for start in range(len(parts))]
+
+
+def _ambiguous(path: Path, name: str, candidates: Sequence[str]) -> InputError:
+    return InputError(
+        f"{path}: the image '{name}' is ambiguous: it could be {some(candidates)}. Use the labels' own file names."
+    )

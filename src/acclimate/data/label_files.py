@@ -1,0 +1,95 @@
+"""Reading label files and the values in them, with refusals that name the place."""
+
+import json
+import math
+import reprlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from acclimate.errors import InputError
+
+MAX_LABEL_BYTES = 2 * 2**30
+MAX_TEXT_BYTES = 256 * 2**20
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(
+                f"{path}: the file is larger than the limit of {limit // 2**20:,} MiB for its kind. "
+                "Split the data set into smaller ones."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error) from None
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines that hold something, stripped, with their numbers."""
+    lines = enumerate(read_text(path).splitlines(), start=1)
+    return [(number, stripped) for number, line in lines if (stripped := line.strip())]
+
+
+def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(read_bytes(path, MAX_LABEL_BYTES), object_hook=object_hook)
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error) from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Mend it there or, if the file is cut short, export it again."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path}: the JSON is nested too deeply to be labels. Export it again.") from None
+
+
+def number(value: Any, field: str) -> float:
+    """A finite number, from a number or its text. Raises ValueError with the reason, for the caller to place."""
+    try:
+        result = float(value)
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if not math.isfinite(result):
+        found = "missing" if value is None else reprlib.repr(value)
+        raise ValueError(f"{field} is {found}. Give a number, such as 12.5.")
+    return result
+
+
+def flag(value: Any, field: str) -> bool:
+    """A yes or no, however a tool spells it. Missing means no."""
+    if not value:
+        return False
+    text = str(value).strip().lower()
+    if text in ("", "false", "no", "none", "unspecified"):
+        return False
+    return text in ("true", "yes") or number(value, field) != 0
+
+
+def declared_size(height: Any, width: Any) -> tuple[int, int] | None:
+    """The (height, width) that a label file states, or None where it holds a placeholder such as 0 or null."""
+    try:
+        size = round(number(height, "height")), round(number(width, "width"))
+    except ValueError:
+        return None
+    return size if min(size) > 0 else None
+
+
+def class_name(value: Any) -> str:
+    name = str(value).strip() if isinstance(value, str | int | float) else ""
+    if not name:
+        raise ValueError("the class has no name. Give it one.")
+    return name
+
+
+def _not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return InputError(f"{path}, line {line}: the text is not UTF-8. Save the file with the encoding UTF-8.")

@@ -1,0 +1,23 @@
+"""Noticing the same picture in a set that is trained on and a set that is scored."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from acclimate.data.messages import Notify, count
+from acclimate.data.probing import ImageProbe
+
+
+def notice_shared_images(
+    trained: tuple[str, Sequence[Path]], scored: tuple[str, Sequence[Path]], probe: ImageProbe, notify: Notify
+) -> None:
+    """Compare two sets, each with what a message calls it, by the bytes of their files, so a renamed copy counts."""
+    (trained_role, trained_paths), (scored_role, scored_paths) = trained, scored
+    seen = {probe.facts[path].digest: path for path in trained_paths}
+    shared = [path for path in scored_paths if probe.facts[path].digest in seen]
+    if shared:
+        twin = seen[probe.facts[shared[0]].digest]
+        example = twin if twin == shared[0] else f"{shared[0]} is the same image as {twin}"
+        notify(
+            f"{scored_role} shares {count(len(shared), 'image')} with {trained_role} ({example}), "
+            "so its score may be too high. Keep each image in one of them."
+        )

@@ -1,0 +1,41 @@
+"""Reading a path as labelled images, as images alone, or as predictions."""
+
+from pathlib import Path
+from typing import Literal
+
+from acclimate.data.assembly import assemble_images
+from acclimate.data.classes import ClassMap, require_known_names
+from acclimate.data.data_set import DataSet
+from acclimate.data.discovery import find_images
+from acclimate.data.folders import absolute
+from acclimate.data.formats.coco_predictions import read_predictions
+from acclimate.data.messages import Notify
+from acclimate.data.probing import ImageProbe
+from acclimate.data.records import ImageSet, LabelledSet
+
+__all__ = ["read_images", "read_labelled", "read_predictions"]
+
+
+def read_labelled(
+    path: Path, notify: Notify, class_map: ClassMap | None = None, split: Literal["train", "test", "all"] = "all"
+) -> LabelledSet:
+    """Read and verify a label file or a data set's folder, which must have boxes.
+
+    Where there are several splits, "test" means the test split or, if that has no labels, the validation split.
+    """
+    data_set = DataSet(path, class_map or {}, ImageProbe(), notify)
+    if split == "all":
+        data = data_set.require_boxes(data_set.read(data_set.splits))
+    else:
+        data = data_set.read_for("train") if split == "train" else data_set.read_for("test", "val")
+    require_known_names(class_map or {}, data_set.class_names())
+    return data
+
+
+def read_images(path: Path, notify: Notify, probe: ImageProbe | None = None) -> ImageSet:
+    """Read a folder, one image, or all the images that a label file lists. No box or class is looked at."""
+    path = absolute(path)
+    layout = find_images(path)
+    for notice in layout.notices:
+        notify(notice)
+    return assemble_images([read(False) for read in layout.readers.values()], path, probe or ImageProbe(), notify)

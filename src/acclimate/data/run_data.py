@@ -1,0 +1,136 @@
+"""All the data of one run, read and checked before its first step."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from acclimate.data.classes import ClassMap, require_known_names
+from acclimate.data.data_set import DataSet
+from acclimate.data.messages import Notify, count, quoted
+from acclimate.data.overlap import notice_shared_images
+from acclimate.data.probing import ImageFacts, ImageProbe
+from acclimate.data.reading import read_images
+from acclimate.data.records import ImageSet, LabelledSet
+
+_HELD_OUT_SHARE = 0.1
+_MOST_HELD_OUT = 300
+_FEWEST_TO_HOLD_OUT_FROM = 20
+
+
+@dataclass(frozen=True, eq=False)
+class RunData:
+    """The sets of a run. Each labelled one has its own categories: match them by name."""
+
+    source: LabelledSet
+    source_val: LabelledSet | None
+    target: ImageSet | None
+    target_test: LabelledSet | None
+    image_facts: Mapping[Path, ImageFacts]
+
+    def fingerprints(self) -> dict[str, str]:
+        """A digest of each set that the run has, by role. It covers images and labels in order, but not paths."""
+        roles = {
+            "source": self.source,
+            "source_val": self.source_val,
+            "target": self.target,
+            "target_test": self.target_test,
+        }
+        return {role: self._fingerprint(data) for role, data in roles.items() if data is not None}
+
+    def _fingerprint(self, data: LabelledSet | ImageSet) -> str:
+        digest = hashlib.sha256()
+        for path in (data.images if isinstance(data, LabelledSet) else data).paths:
+            digest.update(self.image_facts[path].digest)
+        if isinstance(data, LabelledSet):
+            digest.update(json.dumps([(category.name, category.id) for category in data.categories]).encode())
+            for column in (data.offsets, data.boxes, data.classes, data.ignored):
+                digest.update(column.tobytes())
+        return digest.hexdigest()
+
+
+def read_run_data(
+    *,
+    source: Path,
+    target: Path | None,
+    source_val: Path | None,
+    target_test: Path | None,
+    class_map: ClassMap | None,
+    seed: int,
+    notify: Notify,
+) -> RunData:
+    """Read and check every set. Validation is `source_val`, else the source's own split, else a seeded share of it."""
+    probe = ImageProbe()
+    class_map = class_map or {}
+    # All layouts first, so that a mistyped path is refused before any image is read.
+    source_set = DataSet(source, class_map, probe, notify)
+    val_set = None if source_val is None else DataSet(source_val, class_map, probe, notify)
+    test_set = None if target_test is None else DataSet(target_test, class_map, probe, notify)
+
+    train = source_set.read_for("train")
+    val: LabelledSet | None
+    if val_set is not None:
+        val = val_set.read_for("val", "test")
+    elif len(source_set.splits) > 1 and source_set.is_labelled("val"):
+        val = source_set.read_for("val")
+    else:
+        train, val = _hold_out(train, seed, probe, notify)
+    test = None if test_set is None else test_set.read_for("test", "val")
+    data_sets = [data_set for data_set in (source_set, val_set, test_set) if data_set is not None]
+    require_known_names(class_map, dict.fromkeys(name for data_set in data_sets for name in data_set.class_names()))
+    unlabelled = None if target is None else read_images(target, notify, probe)
+
+    for role, scored in (("The validation set", val), ("The target test set", test)):
+        if scored is not None:
+            _notice_untrained_classes(train, role, scored, notify)
+            notice_shared_images(("the source", train.images.paths), (role, scored.images.paths), probe, notify)
+            if unlabelled is not None:
+                notice_shared_images(("the target", unlabelled.paths), (role, scored.images.paths), probe, notify)
+    return RunData(train, val, unlabelled, test, probe.facts)
+
+
+def _hold_out(
+    data: LabelledSet, seed: int, probe: ImageProbe, notify: Notify
+) -> tuple[LabelledSet, LabelledSet | None]:
+    """Split off a seeded share. Copies of an image stay together, and training keeps most boxes of every class."""
+    wanted = min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(data))) if len(data) >= _FEWEST_TO_HOLD_OUT_FROM else 0
+    copies = defaultdict(list)
+    for index, path in enumerate(data.images.paths):
+        copies[probe.facts[path].digest].append(index)
+    groups = list(copies.values())
+    spare_boxes = data.boxes_per_class() // 2
+    held: list[int] = []
+    for position in np.random.default_rng(seed % 2**64).permutation(len(groups)):
+        if len(held) == wanted:
+            break
+        group = groups[position]
+        rows = np.concatenate([np.arange(data.offsets[index], data.offsets[index + 1]) for index in group])
+        boxes = np.bincount(data.classes[rows[~data.ignored[rows]]], minlength=len(spare_boxes))
+        # The first image must have boxes, or a mostly empty source could give a set with nothing to score.
+        if len(held) + len(group) <= wanted and (boxes <= spare_boxes).all() and (held or boxes.any()):
+            held += group
+            spare_boxes -= boxes
+    if not held:
+        notify("The source is too small to hold out validation images, so it gets no score. Pass --source-val for one.")
+        return data, None
+    notify(
+        f"The source has no validation split, so {len(held):,} of its {count(len(data), 'image')} are held out "
+        f"(seed {seed}). Pass --source-val to train on them all."
+    )
+    return data.take(sorted(set(range(len(data))) - set(held))), data.take(sorted(held))
+
+
+def _notice_untrained_classes(train: LabelledSet, role: str, scored: LabelledSet, notify: Notify) -> None:
+    def names_with_boxes(data: LabelledSet) -> list[str]:
+        return [name for name, boxes in zip(data.class_names(), data.boxes_per_class(), strict=True) if boxes]
+
+    trained = names_with_boxes(train)
+    if untrained := [name for name in names_with_boxes(scored) if name not in trained]:
+        notify(
+            f"{role} has boxes of {quoted(untrained)}, but the source has none (it has {quoted(trained)}). "
+            "Such a class scores 0: rename it with --class-map OLD=NEW, or drop it with --class-map OLD=."
+        )

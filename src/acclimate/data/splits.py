@@ -1,0 +1,44 @@
+"""Telling train, validation and test apart by the names of files and folders."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+from typing import Literal, TypeVar
+
+Split = Literal["train", "val", "test"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
+
+_Item = TypeVar("_Item")
+_WORDS: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "trainval": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def split_of_name(name: str) -> Split | None:
+    """The split that a label file's name mentions last, as in `instances_val2017`."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    return next((_WORDS[word.lower()] for word in reversed(words) if word.lower() in _WORDS), None)
+
+
+def split_of_folder(folder: PurePath) -> Split | None:
+    """The split that the innermost such folder is named for: `val2017` or `obj_train_data`, not `train_station`."""
+    for name in reversed(folder.parts):
+        match = re.fullmatch(r"(?:obj_|images_|labels_)?([a-z]+?)[-_ ]?(?:\d*|data|set|images|labels)", name.lower())
+        if match and match[1] in _WORDS:
+            return _WORDS[match[1]]
+    return None
+
+
+def group_by_split(items: Iterable[_Item], split_of: Callable[[_Item], Split | None]) -> dict[Split, list[_Item]]:
+    """The items of each split that has any. What belongs to no split is for training."""
+    groups: dict[Split, list[_Item]] = {split: [] for split in SPLITS}
+    for item in items:
+        groups[split_of(item) or "train"].append(item)
+    return {split: group for split, group in groups.items() if group}

@@ -1,0 +1,59 @@
+"""Writing labels or predictions as a whole COCO file."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from acclimate.data.folders import name_within
+from acclimate.data.formats.coco import PREDICTIONS_MARK
+from acclimate.data.geometry import corner_and_size
+from acclimate.data.records import LabelledSet, Predictions
+from acclimate.errors import InputError
+from acclimate.files import atomic_write
+
+
+def write_coco(data: LabelledSet | Predictions, path: Path) -> None:
+    """Write every image, class and box in upright original pixels, with the user's ids and file names.
+
+    Each image also gets a `path` from the new file's folder, by which it is found wherever the file was written.
+    """
+    images = data.images
+    folder = path.resolve().parent
+    head = {
+        "info": {"description": PREDICTIONS_MARK if isinstance(data, Predictions) else "Labels saved by Acclimate"},
+        "licenses": [],
+        "categories": [{"id": category.id, "name": category.name} for category in data.categories],
+        "images": [
+            {"id": image_id, "file_name": name, "width": width, "height": height, "path": name_within(file, folder)}
+            for image_id, name, (height, width), file in zip(
+                images.ids, images.names, images.sizes.tolist(), images.paths, strict=True
+            )
+        ],
+    }
+    try:
+        with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+            # One annotation at a time, so that a million of them are never in memory as objects.
+            file.write(json.dumps(head).removesuffix("}") + ', "annotations": [')
+            for index, annotation in enumerate(_annotations(data)):
+                file.write((",\n" if index else "\n") + json.dumps(annotation))
+            file.write("\n]}\n")
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Give the path of a new file.") from None
+
+
+def _annotations(data: LabelledSet | Predictions) -> Iterator[dict[str, Any]]:
+    boxes = corner_and_size(data.boxes).round(4)
+    for row, image in enumerate(data.owners()):
+        bbox = boxes[row].tolist()
+        annotation = {
+            "id": row + 1,
+            "image_id": data.images.ids[image],
+            "category_id": data.categories[data.classes[row]].id,
+            "bbox": bbox,
+            "area": round(bbox[2] * bbox[3], 4),
+            "iscrowd": int(isinstance(data, LabelledSet) and data.ignored[row]),
+        }
+        if isinstance(data, Predictions):
+            annotation["score"] = float(data.scores[row])
+        yield annotation
