@@ -31,6 +31,9 @@ class _Columns(NamedTuple):
 def assemble_images(drafts: Sequence[Draft], path: Path, probe: ImageProbe, notify: Notify) -> ImageSet:
     """The readable images of the drafts. The others are skipped, with a notice."""
     refuse([problem for draft in drafts for problem in draft.problems])
+    for draft in drafts:
+        for notice in draft.notices:
+            notify(notice)
     entries, _ = _merge_entries(drafts, path)
     probe.visit(entry.path for entry in entries)
     readable = [entry for entry in entries if entry.path in probe.facts]
@@ -60,6 +63,8 @@ def assemble_labelled(
     for draft, position in zip(drafts, positions, strict=True):
         for notice in draft.notices:
             notify(notice)
+        for what, (number, first) in draft.skipped.items():
+            notify(f"Passed over {what}: {number:,} (first: {first}).")
         mapped = {name: class_map.get(name, name) for name in _declared_classes(draft)}
         index_of = {name: -1 if new is None else class_indices[new] for name, new in mapped.items()}
         classes = np.fromiter(map(index_of.__getitem__, draft.class_names), np.int64, len(draft.class_names))
@@ -117,7 +122,7 @@ def _image_problems(draft: Draft, probe: ImageProbe) -> list[str]:
                 problems.append(probe.failures[entry.path])
             else:
                 problems.append(
-                    f"{entry.label_file}: the image '{entry.name}' is missing. "
+                    f"{entry.label_file or entry.path}: the image '{entry.name}' is missing. "
                     f"Put it at {entry.path}, or remove its labels."
                 )
             continue
@@ -146,7 +151,7 @@ def _upright_boxes(
     limits = sizes[:, [1, 0, 1, 0]]
     if draft.fractional:
         boxes *= limits
-    elif (boxes[:, 2:] > boxes[:, :2]).all(axis=1).any() and boxes.max() < 1.01 and (boxes % 1).any():
+    elif _has_area(boxes).any() and boxes.max() < 1.01 and (boxes % 1).any():
         raise InputError(
             f"{draft.where_is(0)}: every box lies within the first pixel, so they seem to be fractions of the image. "
             "Give them in pixels."
@@ -158,8 +163,8 @@ def _upright_boxes(
         boxes[turned] = turn_upright(boxes[turned], orientations, sizes[turned])
 
     clipped = boxes.clip(0, limits)
-    has_area = (clipped[:, 2:] > clipped[:, :2]).all(axis=1)
-    had_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    has_area = _has_area(clipped)
+    had_area = _has_area(boxes)
     overhangs = (np.abs(clipped - boxes) > _QUIET_OVERHANG).any(axis=1)
     for rows, event in (
         (turned, "Turned {} upright, drawn without the image's EXIF turn"),
@@ -171,6 +176,10 @@ def _upright_boxes(
             first = draft.where_is(int(rows.argmax()))
             notify(f"{event.format(count(int(rows.sum()), 'box'))} (first: {first}).")
     return clipped, has_area
+
+
+def _has_area(boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
 def _notice_lookalike_names(names: Sequence[str], path: Path, notify: Notify) -> None:

@@ -46,6 +46,11 @@ class DataSet:
         return list(dict.fromkeys(name for draft in self._drafts.values() for name in class_names_in(draft)))
 
     def read(self, splits: Sequence[Split]) -> LabelledSet:
+        if self.layout.format == UNLABELLED:
+            raise InputError(
+                f"{self.path}: no labels were found. Pass a COCO file, a YOLO data.yaml, "
+                "or a folder with YOLO, Pascal VOC or labelme files."
+            )
         drafts = [self.draft(split) for split in splits]
         return assemble_labelled(drafts, self.path, self._class_map, self._probe, self._notify)
 
@@ -66,9 +71,7 @@ class DataSet:
     def require_boxes(self, data: LabelledSet) -> LabelledSet:
         if data.boxes_per_class().any():
             return data
-        if self.layout.format == UNLABELLED:
-            cause = "no labels were found. Pass a COCO file, a YOLO data.yaml, or a YOLO, Pascal VOC or labelme folder."
-        elif len(data.ignored):
+        if len(data.ignored):
             cause = (
                 "every box is a crowd region or marked difficult, so none can be trained on or scored. "
                 "Set iscrowd (or difficult) to 0 on single objects."

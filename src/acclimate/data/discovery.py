@@ -1,37 +1,167 @@
 """Finding a data set's format and splits from its path."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import is_image, list_files, name_within
-from acclimate.data.formats import coco
+from acclimate.data.folders import ImageFinder, is_file, is_folder, is_image, list_files, name_within
+from acclimate.data.formats import coco, labelme, voc, yolo
+from acclimate.data.formats.class_lists import is_class_list
+from acclimate.data.formats.per_image import finder_for
+from acclimate.data.formats.yolo_config import is_config
+from acclimate.data.formats.yolo_labels import starts_like_labels
+from acclimate.data.label_files import read_head
+from acclimate.data.messages import count, some
 from acclimate.errors import InputError
 
 UNLABELLED = "images without labels"
 
+_COCO_HEAD_BYTES = 2**20  # Licences and categories may come before the images.
+_OTHER_LABEL_SUFFIXES = (".json", ".jsonl", ".xml", ".csv")
+_OTHER_IMAGE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm")
+
+
+class _Kind(Enum):
+    """What a file can be. In a folder that holds several kinds, the first of these is read."""
+
+    YOLO_CONFIG = "YOLO"
+    COCO = "COCO"
+    VOC = "Pascal VOC"
+    LABELME = "labelme"
+    YOLO_LABELS = "YOLO text"
+    SAVED_COPY = "saved COCO"
+
 
 def find_layout(path: Path) -> Layout:
     """The layout of a label file, a data set's folder or one image. The path is absolute."""
-    if not path.exists():
+    if is_folder(path):
+        return _folder_layout(path)
+    if not is_file(path):
         raise InputError(f"{path}: there is no such file or folder. Check the path.")
-    if path.is_dir():
-        files = list_files(path)
-        if found := [file for file in files if file.suffix == ".json"]:
-            return coco.find_layout(found, path)
-        return _unlabelled([file for file in files if is_image(file)], path)
-    if is_image(path):
-        return _unlabelled([path], path.parent)
-    return coco.find_layout([path], path.parent)
+    return _file_layout(path)
 
 
 def find_images(path: Path) -> Layout:
     """Like `find_layout`, but a folder with images is taken as those images, whatever labels lie among them."""
-    if path.is_dir() and (images := [file for file in list_files(path) if is_image(file)]):
-        return _unlabelled(images, path)
+    if is_folder(path) and any(map(is_image, files := list_files(path))):
+        return _unlabelled(files, path)
     return find_layout(path)
 
 
-def _unlabelled(images: Sequence[Path], folder: Path) -> Layout:
-    draft = Draft(images=[ImageEntry(image, name_within(image, folder)) for image in images])
-    return Layout(UNLABELLED, {"train": lambda with_labels: draft})
+def _file_layout(file: Path) -> Layout:
+    suffix = file.suffix.lower()
+    if is_image(file):
+        return _unlabelled([file], file.parent)
+    if suffix in (".yaml", ".yml"):
+        return yolo.find_config_layout(file)
+    if suffix == ".xml":
+        return voc.find_layout([file], finder_for(file, []), file)
+    if suffix == ".json":
+        if _kind_of(file) is _Kind.LABELME:
+            return labelme.find_layout([file], finder_for(file, []), file)
+        return coco.find_layout([file], file.parent)
+    if is_class_list(file) or suffix == ".data":
+        return _folder_layout(file.parent)
+    if suffix == ".txt":
+        if "ImageSets" in file.parts[-3:]:
+            return voc.find_list_layout(file)
+        if yolo.is_image_list(file):
+            return yolo.find_list_layout(file)
+        return yolo.find_folder_layout([file], finder_for(file, []), file)
+    remedy = "Unpack it first" if suffix in (".zip", ".tar", ".gz", ".tgz", ".7z") else "Convert it"
+    raise InputError(
+        f"{file}: neither labels in COCO, YOLO, Pascal VOC or labelme form nor a JPEG, PNG, TIFF, BMP or WebP image. "
+        f"{remedy}."
+    )
+
+
+def _folder_layout(folder: Path) -> Layout:
+    files = list_files(folder)
+    finder = finder_for(folder, files)
+    found: dict[_Kind, list[Path]] = defaultdict(list)
+    for file in files:
+        # The YOLO reader picks its own text files, so one is enough to know.
+        if not (file.suffix == ".txt" and _Kind.YOLO_LABELS in found) and (kind := _kind_of(file)):
+            found[kind].append(file)
+    # A table of numbers is a YOLO label file only if some text file is named like an image.
+    if _Kind.YOLO_LABELS in found and not any(file.suffix == ".txt" and finder.by_stem(file) for file in files):
+        del found[_Kind.YOLO_LABELS]
+    kinds = [kind for kind in _Kind if kind in found]
+    if not kinds:
+        if (mirror := yolo.label_folder(folder)) and any(map(starts_like_labels, mirror.rglob("*.txt"))):
+            return yolo.find_list_layout(folder)
+        layout = _unlabelled(files, folder)
+        if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
+            return _with_notice(layout, f"Found no COCO, YOLO, Pascal VOC or labelme labels in {some(unknown)}.")
+        return layout
+
+    kind, *others = kinds
+    layout = _layout_of_kind(kind, found[kind], files, finder, folder)
+    for other in others:
+        if other is not _Kind.SAVED_COPY and (kind, other) != (_Kind.YOLO_CONFIG, _Kind.YOLO_LABELS):
+            layout = _with_notice(
+                layout,
+                f"{folder}: read its {kind.value} labels, not the {other.value} ones, such as {found[other][0]}. "
+                "To use those, pass their file or folder.",
+            )
+    return layout
+
+
+def _layout_of_kind(kind: _Kind, own: list[Path], files: list[Path], finder: ImageFinder, folder: Path) -> Layout:
+    if kind is _Kind.YOLO_CONFIG:
+        top = min(len(file.parts) for file in own)
+        configs = [file for file in own if len(file.parts) == top]
+        configs = [file for file in configs if file.stem in ("data", "dataset")] or configs
+        if len(configs) > 1:
+            raise InputError(f"{folder}: it holds several YOLO files ({some(configs)}). Pass the one that you mean.")
+        return yolo.find_config_layout(configs[0])
+    if kind is _Kind.YOLO_LABELS:
+        return yolo.find_folder_layout(files, finder, folder)
+    if kind in (_Kind.COCO, _Kind.SAVED_COPY):
+        return coco.find_layout(own, folder)
+    # A label file too damaged to be recognised must be reported, or its image would pass as having no objects.
+    recognised, places = set(own), {(file.parent, file.suffix.lower()) for file in own}
+    label_files = [
+        file
+        for file in files
+        if file in recognised or ((file.parent, file.suffix.lower()) in places and finder.by_stem(file))
+    ]
+    return (voc.find_layout if kind is _Kind.VOC else labelme.find_layout)(label_files, finder, folder)
+
+
+def _kind_of(file: Path) -> _Kind | None:
+    """Tell a label file by the keywords at its start, so that a large one is not parsed twice."""
+    suffix = file.suffix.lower()
+    if suffix == ".txt":
+        return _Kind.YOLO_LABELS if starts_like_labels(file) else None
+    if suffix == ".xml":
+        return _Kind.VOC if re.search(rb"<(\w+:)?annotation[\s>]", read_head(file)) else None
+    if suffix != ".json":
+        return _Kind.YOLO_CONFIG if is_config(file) else None
+    head = read_head(file)
+    if re.search(rb'"(shapes|imagePath|imageData)"\s*:', head):
+        return _Kind.LABELME
+    if not head.startswith(b"{") or coco.PREDICTIONS_MARK.encode() in head:
+        return None
+    if coco.COPY_MARK.encode() in head:
+        return _Kind.SAVED_COPY
+    return _Kind.COCO if re.search(rb'"(images|annotations)"\s*:\s*\[', read_head(file, _COCO_HEAD_BYTES)) else None
+
+
+def _unlabelled(files: Sequence[Path], folder: Path) -> Layout:
+    draft = Draft(images=[ImageEntry(file, name_within(file, folder)) for file in files if is_image(file)])
+    layout = Layout(UNLABELLED, {"train": lambda with_labels: draft})
+    if foreign := [file for file in files if file.suffix.lower() in _OTHER_IMAGE_SUFFIXES]:
+        return _with_notice(
+            layout,
+            f"Skipped {count(len(foreign), 'image')} in other formats ({some(foreign)}). Save them as JPEG or PNG.",
+        )
+    return layout
+
+
+def _with_notice(layout: Layout, notice: str) -> Layout:
+    return replace(layout, notices=(*layout.notices, notice))

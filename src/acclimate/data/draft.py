@@ -1,5 +1,6 @@
 """What a format's reader gives: labels as the files state them, not yet checked against the images."""
 
+import sys
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -41,17 +42,26 @@ class Draft:
         self.places = array("q")
         self.ignored = array("b")
         self.class_names: list[str] = []
+        self.skipped: dict[str, tuple[int, str]] = {}
 
     def add_image(self, entry: ImageEntry) -> int:
         self.images.append(entry)
         return len(self.images) - 1
+
+    def declare_size(self, image: int, size: tuple[int, int] | None) -> None:
+        self.images[image] = self.images[image]._replace(declared_size=size)
+
+    def skip(self, file: Path, place: int, what: str) -> None:
+        """Note something that is passed over. All of a kind share one notice."""
+        number, first = self.skipped.get(what) or (0, self._where(file, place))
+        self.skipped[what] = number + 1, first
 
     def add_box(self, image: int, place: int, class_name: str, box: Box, ignored: bool = False) -> None:
         self.corners.extend(box)
         self.owners.append(image)
         self.places.append(place)
         self.ignored.append(ignored)
-        self.class_names.append(class_name)
+        self.class_names.append(sys.intern(class_name))
 
     def add_problem(self, file: Path | None, place: int, reason: object) -> None:
         self.problems.append(f"{self._where(file, place)}: {reason}")

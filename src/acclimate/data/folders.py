@@ -4,8 +4,8 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,13 +16,19 @@ from acclimate.errors import InputError
 
 # Left by archivers and file systems, or VOC's masks: no file in them is a picture of the scene.
 _SKIPPED_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "SegmentationClass", "SegmentationObject")
+_LABEL_FOLDER = re.compile(r"(^|[-_ ])(anns?|labels?|jsons?|xmls?|txts?)$|annot")
+_IMAGE_FOLDER = re.compile(r"^(jpeg|png)?(images?|imgs?|photos)$")
 
 
-def list_files(folder: Path) -> list[Path]:
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(f"{error.filename}: the folder cannot be read ({error.strerror}). Check its permissions.")
+
+
+def list_files(folder: Path, onerror: Callable[[OSError], None] | None = _refuse_folder) -> list[Path]:
     """Every file under the folder that is not hidden, in a fixed order. Each linked folder is visited once."""
     files: list[Path] = []
     visited = set()
-    for current, subfolders, names in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+    for current, subfolders, names in os.walk(folder, onerror=onerror, followlinks=True):
         parent = Path(current)
         if (real := parent.resolve()) in visited:
             subfolders.clear()
@@ -41,6 +47,20 @@ def list_images(folder: Path) -> list[Path]:
     return [path for path in list_files(folder) if is_image(path)]
 
 
+def number_images(paths: Iterable[Path]) -> dict[Path, int]:
+    """Ids for images that have none: from 1 in the order of `list_files`, whichever split is read."""
+    ordered = sorted(set(paths), key=lambda path: (path.parts[:-1], path.name))
+    return {path: number for number, path in enumerate(ordered, start=1)}
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - unlike Path.is_file, this never raises on a stale or overlong path
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112
+
+
 def absolute(path: Path) -> Path:
     """The path from the root, without `..`. Links stay, since the labels of a linked image lie beside the link."""
     return path.resolve() if ".." in path.parts else path.absolute()
@@ -53,7 +73,7 @@ def name_within(path: Path, folder: Path) -> str:
 def data_set_folder(label_folder: Path) -> Path:
     """The folder that holds the whole data set, given the one that holds label files."""
     for folder in (label_folder, label_folder.parent):
-        if re.search(r"(^|[-_ ])(annotations?|anns?|labels?|jsons?|xmls?)$|^annotations", folder.name.lower()):
+        if _LABEL_FOLDER.search(fold(folder.name)):
             return folder.parent
         if not split_of_folder(Path(folder.name)):
             break
@@ -78,75 +98,82 @@ class ImageFinder:
 
     @cached_property
     def images(self) -> list[Path]:
-        return list_images(self.folder)
+        return [path for path in list_files(self.folder, onerror=None) if is_image(path)]
 
     def by_name(self, name: str, split: Split | None = None) -> Path | None:
-        """The image with this base name. Of several, the one whose folders agree best, then the one in `split`."""
+        """The image with this base name. Of several, the one whose folders agree best, then the one in `split`.
+
+        Raises ValueError if that leaves more than one.
+        """
         for spelling in (name, unquote(name.rpartition("?d=")[2])):  # Label Studio writes URLs.
-            wanted = name_parts(spelling)
-            for length in range(len(wanted), 0, -1):
-                if candidates := self._by_ending.get(wanted[-length:]):
-                    return self._single(name, candidates, split)
+            if candidates := self._of_split(_longest_match(self._by_name, name_parts(spelling)), split):
+                return only_candidate(name, candidates)
         return None
 
-    def by_stem(self, label_file: Path, stated_name: str) -> Path | None:
-        """The image named like a label file. Of several, the nearest, then the one that the file states."""
-        candidates = self._by_stem.get(fold(label_file.stem), [])
-        beside = self._by_folder_and_stem.get((label_file.parent, fold(label_file.stem)))
-        if beside is None:
-            split = self._split(label_file)
-            candidates = [path for path in candidates if split is None or self._split(path) in (split, None)]
-            folders = set(label_file.parent.parts)
-            nearness = [len(folders.intersection(path.parent.parts)) for path in candidates]
-            nearest = max(nearness, default=0)
-            candidates = [path for path, near in zip(candidates, nearness, strict=True) if near == nearest]
-        candidates = beside or candidates
-        stated = [path for path in candidates if (fold(path.name),) == name_parts(stated_name)[-1:]]
-        return self._single(label_file.stem, stated or candidates, None) if candidates else None
+    def by_stem(self, label_file: Path) -> list[Path]:
+        """The images named like a label file, in the folders that mirror its own best."""
+        candidates = _longest_match(self._by_stem, (*self._own_folders(label_file), fold(label_file.stem)))
+        beside = [path for path in candidates if path.parent == label_file.parent]
+        return beside or self._of_split(candidates, self.split_of(label_file))
 
-    def _single(self, name: str, candidates: list[Path], split: Split | None) -> Path:
-        if len(candidates) > 1 and split is not None:
-            candidates = [path for path in candidates if self._split(path) == split] or candidates
-        if len(candidates) > 1:
-            raise ValueError(
-                f"the image '{name}' is ambiguous: it could be {some(candidates)}. "
-                "Give its path within the data set, or remove the other files."
-            )
-        return candidates[0]
+    def split_of(self, path: Path) -> Split | None:
+        return _split_of_folders(path.parts[len(self.folder.parts) : -1])
 
-    def _split(self, path: Path) -> Split | None:
-        return split_of_folder(path.parent.relative_to(self.folder))
+    def _of_split(self, candidates: list[Path], split: Split | None) -> list[Path]:
+        """Splits often reuse file names, so where this one has images of its own, another's namesake is not taken."""
+        if split is None or split not in self._splits:
+            return candidates
+        own = [path for path in candidates if self.split_of(path) == split]
+        return own or [path for path in candidates if self.split_of(path) is None]
+
+    def _own_folders(self, path: Path) -> list[str]:
+        """The path's folders without those that only part images from labels, such as `images` and `labels`."""
+        folders = (fold(part) for part in path.parts[len(self.folder.parts) : -1])
+        return ["/", *(name for name in folders if not _LABEL_FOLDER.search(name) and not _IMAGE_FOLDER.search(name))]
 
     @cached_property
-    def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
-        index = defaultdict(list)
-        for path in self.images:
-            parts = name_parts(str(path.relative_to(self.folder.parent)))
-            for start in range(len(parts)):
-                index[parts[start:]].append(path)
-        return index
+    def _splits(self) -> set[Split | None]:
+        return {self.split_of(path) for path in self.images}
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
-        for path in self.images:
-            for key in _label_stems(path):
-                index[key].append(path)
-        return index
+    def _by_name(self) -> dict[tuple[str, ...], list[Path]]:
+        depth = len(self.folder.parts) - 1
+        return _index_endings((tuple(map(fold, path.parts[depth:])), path) for path in self.images)
 
     @cached_property
-    def _by_folder_and_stem(self) -> dict[tuple[Path, str], list[Path]]:
-        index = defaultdict(list)
-        for path in self.images:
-            for key in _label_stems(path):
-                index[path.parent, key].append(path)
-        return index
+    def _by_stem(self) -> dict[tuple[str, ...], list[Path]]:
+        # Tools name the labels of `a.jpg` either `a.xml` or `a.jpg.xml`.
+        return _index_endings(
+            ((*self._own_folders(path), fold(name)), path) for path in self.images for name in (path.stem, path.name)
+        )
 
 
-def _label_stems(image: Path) -> Iterable[str]:
-    """Tools name the labels of `a.jpg` either `a.xml` or `a.jpg.xml`."""
-    return fold(image.stem), fold(image.name)
+def only_candidate(name: str, candidates: list[Path]) -> Path:
+    if len(candidates) > 1:
+        raise ValueError(
+            f"the image '{name}' is ambiguous: it could be {some(candidates)}. "
+            "Give its path within the data set, or remove the other files."
+        )
+    return candidates[0]
 
 
-def _refuse_folder(error: OSError) -> None:
-    raise InputError(f"{error.filename}: the folder cannot be read ({error.strerror}). Check its permissions.")
+def endings(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """A path's parts, then the same without the first, and so on down to the base name."""
+    return [parts[start:] for start in range(len(parts))]
+
+
+@lru_cache(maxsize=1024)
+def _split_of_folders(folders: tuple[str, ...]) -> Split | None:
+    return split_of_folder(Path(*folders))
+
+
+def _index_endings(keyed: Iterable[tuple[tuple[str, ...], Path]]) -> dict[tuple[str, ...], list[Path]]:
+    index = defaultdict(list)
+    for parts, path in keyed:
+        for ending in endings(parts):
+            index[ending].append(path)
+    return index
+
+
+def _longest_match(index: dict[tuple[str, ...], list[Path]], parts: tuple[str, ...]) -> list[Path]:
+    return next((index[ending] for ending in endings(parts) if ending in index), [])

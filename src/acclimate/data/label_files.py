@@ -22,7 +22,16 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
             )
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+        raise _unreadable(path, error) from None
+
+
+def read_head(path: Path, size: int = 4096) -> bytes:
+    """The start of a file, to look for a format's ASCII keywords. Without zero bytes, they show in UTF-16 too."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -93,3 +102,7 @@ def class_name(value: Any) -> str:
 def _not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:
     line = error.object.count(b"\n", 0, error.start) + 1
     return InputError(f"{path}, line {line}: the text is not UTF-8. Save the file with the encoding UTF-8.")
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")

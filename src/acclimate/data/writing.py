@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data.folders import name_within
-from acclimate.data.formats.coco import PREDICTIONS_MARK
+from acclimate.data.formats.coco import COPY_MARK, PREDICTIONS_MARK
 from acclimate.data.geometry import corner_and_size
 from acclimate.data.records import LabelledSet, Predictions
 from acclimate.errors import InputError
@@ -21,7 +21,7 @@ def write_coco(data: LabelledSet | Predictions, path: Path) -> None:
     images = data.images
     folder = path.resolve().parent
     head = {
-        "info": {"description": PREDICTIONS_MARK if isinstance(data, Predictions) else "Labels saved by Acclimate"},
+        "info": {"description": PREDICTIONS_MARK if isinstance(data, Predictions) else COPY_MARK},
         "licenses": [],
         "categories": [{"id": category.id, "name": category.name} for category in data.categories],
         "images": [

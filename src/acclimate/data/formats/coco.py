@@ -1,6 +1,5 @@
 """COCO files: one JSON object with `images`, `categories` and `annotations`."""
 
-import os
 import re
 import reprlib
 from collections.abc import Sequence
@@ -9,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import ImageFinder, absolute, data_set_folder
+from acclimate.data.folders import ImageFinder, absolute, data_set_folder, is_file, is_folder
 from acclimate.data.geometry import Box, enclose, enclose_turned
 from acclimate.data.label_files import class_name, declared_size, flag, number, read_json
 from acclimate.data.messages import count, refuse, some
 from acclimate.data.splits import Split, group_by_split, split_of_folder, split_of_name
 from acclimate.errors import InputError
 
+# In the `info` of the files that we write, so that one saved into a data set's folder is not taken for its labels.
 PREDICTIONS_MARK = "Predictions of Acclimate"
-"""In the `info` of the predictions that we write, so that a folder's search for labels passes over them."""
+COPY_MARK = "Labels saved by Acclimate"
 
 _BACKGROUND_NAMES = ("background", "bg")
 _SAMPLED_NAMES = 50
@@ -164,10 +164,10 @@ def _add_images(
     for index, (key, image) in enumerate(images.items()):
         name = image["file_name"]
         path = (home or file.parent) / name
-        if isinstance(written := image.get("path"), str) and _is_file(file.parent / written):
+        if isinstance(written := image.get("path"), str) and is_file(file.parent / written):
             path = file.parent / written
         # With the other images in place and this one's folder too, a namesake elsewhere is another picture.
-        elif not _is_file(path) and not (home and "/" in name and _is_folder(path.parent)):
+        elif not is_file(path) and not (home and "/" in name and is_folder(path.parent)):
             try:
                 if found := finder.by_name(name, split):
                     path = found
@@ -198,20 +198,12 @@ def _image_folder(names: list[str], file: Path) -> Path | None:
     ]
     relative = [name for name in names if not Path(name).is_absolute()]
     sample = relative[:: max(1, len(relative) // _SAMPLED_NAMES)]
-    hits = [sum(_is_file(candidate / name) for name in sample) for candidate in candidates]
+    hits = [sum(is_file(candidate / name) for name in sample) for candidate in candidates]
     if max(hits) == 0:
         # Only a path with a folder in it is telling enough to be taken from outside the data set's folder.
         outside = file.parent.parent
-        return outside if any("/" in name and _is_file(outside / name) for name in sample) else None
+        return outside if any("/" in name and is_file(outside / name) for name in sample) else None
     return candidates[hits.index(max(hits))]
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 - unlike Path.is_file, it takes any stale path without raising
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112
 
 
 def _file_name(image: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acclimate.data.classes import ClassMap, merge_categories
-from acclimate.data.folders import name_parts
+from acclimate.data.folders import endings, name_parts
 from acclimate.data.formats import coco
 from acclimate.data.label_files import number
 from acclimate.data.messages import Notify, count, quoted, refuse, some
@@ -31,6 +31,7 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
         categories = truth.categories
         image_rows = {str(image_id): row for row, image_id in enumerate(truth.images.ids)}
         class_rows = {str(category.id): row for row, category in enumerate(categories)}
+        notify(f"{path}: a results list has no names, so its image and class ids are taken to be those of the labels.")
     else:
         key, owner = "annotations", "the file's"
         entries = coco.section(document, key, path)
@@ -73,7 +74,7 @@ def _match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path
     by_name, by_path_ending = defaultdict(list), defaultdict(list)
     for row, (name, file) in enumerate(zip(truth.names, truth.paths, strict=True)):
         by_name[name_parts(name)].append(row)
-        for ending in _endings(name_parts(str(file))):
+        for ending in endings(name_parts(str(file))):
             by_path_ending[ending].append(row)
 
     claims: dict[int, list[tuple[int, str]]] = defaultdict(list)
@@ -81,7 +82,7 @@ def _match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path
         parts = name_parts(image["file_name"])
         rows, length = by_name.get(parts) or by_path_ending.get(parts, []), len(parts)
         if not rows:
-            ending = next((ending for ending in _endings(parts) if ending in by_name), ())
+            ending = next((ending for ending in endings(parts) if ending in by_name), ())
             rows, length = by_name.get(ending, []), len(ending)
         # Labels may list one file under several ids, and predictions made from those labels then do too.
         rows = [row for row in rows if truth.names[row] == image["file_name"] and str(truth.ids[row]) == key] or rows
@@ -109,10 +110,6 @@ def _match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path
     if extra := len(listed) - len(claims):
         notify(f"{path}: left out {count(extra, 'image')} that the labels do not list.")
     return image_rows
-
-
-def _endings(parts: tuple[str, ...]) -> list[tuple[str, ...]]:
-    return [parts[start:] for start in range(len(parts))]
 
 
 def _ambiguous(path: Path, name: str, candidates: Sequence[str]) -> InputError:

@@ -1,0 +1,32 @@
+"""Random numbers that are a pure function of an image's seed, a purpose and a counter.
+
+With no generator state, a draw does not depend on the device, on the other images of a micro-batch or on how often
+a run was resumed, and a whole batch is drawn in a fixed number of operations.
+"""
+
+import zlib
+
+import torch
+from torch import Tensor
+
+_LOW_32 = 2**32 - 1
+
+
+def _scramble(x: Tensor) -> Tensor:
+    """A 32-bit xorshift-multiply hash. The multipliers are below 2**31, so int64 never overflows."""
+    x = (x ^ (x >> 16)).mul_(0x21F0AAAD).bitwise_and_(_LOW_32)
+    x = x.bitwise_xor_(x >> 15).mul_(0x735A2D97).bitwise_and_(_LOW_32)
+    return x.bitwise_xor_(x >> 15)
+
+
+def random_bits(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
+    """[N, M] integers of 32 random bits, for seeds [N] and counters [N, M], or the counters 0 to M - 1."""
+    if isinstance(counters, int):
+        counters = torch.arange(counters, device=seeds.device)
+    keys = _scramble((seeds & _LOW_32) ^ zlib.crc32(purpose.encode()))
+    return _scramble((counters * 0x61C88647 + keys[:, None]).bitwise_and_(_LOW_32))
+
+
+def uniform(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
+    """As `random_bits`, but float32 in [0, 1)."""
+    return (random_bits(seeds, purpose, counters) >> 8).float().mul_(2.0**-24)

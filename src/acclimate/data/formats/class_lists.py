@@ -1,0 +1,32 @@
+"""The text files in which tools declare a data set's classes, one to a line."""
+
+from pathlib import Path
+
+from acclimate.data.draft import Draft
+from acclimate.data.label_files import read_lines
+
+_NAMES = ("classes.txt", "class_names.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels", "labelmap.txt")
+# Entries of labelme's and CVAT's lists that stand for no object.
+_PLACEHOLDERS = ("__ignore__", "_background_", "__background__", "background")
+
+
+def is_class_list(path: Path) -> bool:
+    return path.name.lower() in _NAMES or path.suffix == ".names"
+
+
+def class_list_in(folder: Path) -> Path | None:
+    lists = [path for path in sorted(folder.iterdir()) if is_class_list(path) and not path.name.startswith(".")]
+    return min(lists, key=lambda path: path.name.lower() != "classes.txt", default=None)
+
+
+def read_class_list(path: Path) -> list[str]:
+    lines = [line for _, line in read_lines(path)]
+    if path.name.lower() == "labelmap.txt":  # CVAT writes name:colour:parts:actions under a comment.
+        return [line.rsplit(":", 3)[0] for line in lines if not line.startswith("#")]
+    return lines
+
+
+def declare_classes(folder: Path, draft: Draft) -> None:
+    """Add the classes that a folder lists, for the formats whose label files give classes by name."""
+    if path := class_list_in(folder):
+        draft.category_ids.update((name, None) for name in read_class_list(path) if name not in _PLACEHOLDERS)
