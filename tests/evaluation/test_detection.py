@@ -1,0 +1,105 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions, group_by_image
+from acclimate.data.writing import write_coco
+from acclimate.evaluation.detection import ClassScores, score_detections
+
+CATEGORIES = (Category("owl", 3), Category("bat", 1), Category("moth", 7))
+
+
+def record(kind, ids, owners, boxes, classes, last_column, categories=CATEGORIES):
+    names = tuple(f"{image_id}.jpg" for image_id in ids)
+    images = ImageSet(tuple(map(Path, names)), names, tuple(ids), np.full((len(ids), 2), 2000))
+    order, offsets = group_by_image(np.array(owners, np.int64), len(ids))
+    columns = np.array(boxes, float).reshape(-1, 4), np.array(classes, np.int64), np.array(last_column)
+    return kind(images, categories, offsets, *(column[order] for column in columns))
+
+
+def grid(count):
+    return [[10 * index, 0, 10 * index + 8, 8] for index in range(count)]
+
+
+def perfect(truth):
+    return Predictions(
+        truth.images, truth.categories, truth.offsets, truth.boxes, truth.classes, np.ones(len(truth.boxes))
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    ids = (random.permutation(8) * 3 + 1).tolist()
+    corners = random.integers(0, 100, (60, 2))
+    boxes = np.hstack([corners, corners + random.integers(15, 60, (60, 2))])
+    owners, classes = random.integers(0, 7, 60), random.integers(0, 2, 60)
+    truth = record(LabelledSet, ids, owners, boxes, classes, random.random(60) < 0.15)
+    picks = np.concatenate([random.integers(0, 60, 150), np.zeros(130, int)])
+    found = record(
+        Predictions,
+        ids,
+        np.where(random.random(280) < 0.1, 7, owners[picks]),
+        boxes[picks] + random.integers(-7, 8, (280, 4)),
+        np.where(random.random(280) < 0.1, 2, classes[picks]),
+        random.random(280).round(1),
+    )
+    write_coco(truth, tmp_path / "truth.json")
+    write_coco(found, tmp_path / "found.json")
+    reference = COCOeval(COCO(tmp_path / "truth.json"), COCO(tmp_path / "found.json"), "bbox")
+    reference.evaluate()
+    reference.accumulate()
+    reference.summarize()
+
+    scores = score_detections(truth, found, threshold=0.5)
+    assert (scores.ap, scores.ap50) == pytest.approx(tuple(100 * reference.stats[:2]), abs=1e-9)
+    assert scores.per_class["bat"].ap50 == pytest.approx(100 * reference.eval["precision"][0, :, 0, 0, -1].mean())
+    hits = false_alarms = 0
+    for result in reference.evalImgs:
+        if result is not None and result["aRng"] == reference.params.areaRng[0]:
+            counted = (np.array(result["dtScores"]) >= 0.5) & ~result["dtIgnore"][0].astype(bool)
+            hits += (counted & (result["dtMatches"][0] > 0)).sum()
+            false_alarms += (counted & (result["dtMatches"][0] == 0)).sum()
+    assert scores.precision == pytest.approx(100 * hits / (hits + false_alarms))
+    assert scores.recall == pytest.approx(100 * hits / (~truth.ignored).sum())
+
+
+@pytest.mark.parametrize("ids", [(0, 1), ("007", "7"), ("a", 5)])
+def test_any_ids_score_perfectly(ids):
+    truth = record(LabelledSet, ids, [0, 1], grid(2), [0, 0], [False, False], (Category("owl", 0),))
+    assert score_detections(truth, perfect(truth)).ap == pytest.approx(100)
+
+
+def test_more_than_a_hundred_objects_in_an_image():
+    truth = record(LabelledSet, [1], [0] * 150, grid(150), [0] * 150, [False] * 150)
+    scores = score_detections(truth, perfect(truth), 0.5)
+    assert (scores.ap, scores.recall) == pytest.approx((100, 100))
+
+
+def test_no_predictions_score_zero():
+    truth = record(LabelledSet, [1], [0], grid(1), [0], [False])
+    scores = score_detections(truth, record(Predictions, [1], [], [], [], []), 0.5)
+    assert (scores.ap50, scores.ap, scores.precision, scores.recall, scores.f1) == (0, 0, 0, 0, 0)
+
+
+def test_classes_are_matched_by_name():
+    truth = record(LabelledSet, [1], [0, 0], grid(2), [0, 1], [False, False])
+    found = replace(perfect(truth), categories=(Category("fox", 3), Category("owl", 1)), classes=np.array([1, 0]))
+    scores = score_detections(truth, found)
+    assert scores.ap50 == pytest.approx(50)
+    assert scores.per_class["bat"] == ClassScores(0, 0, 1)
+    assert json.loads(json.dumps(scores.as_dict()))["per_class"]["moth"] == {"ap50": None, "ap": None, "boxes": 0}
+
+
+def test_the_threshold_sets_precision_and_recall_but_not_ap():
+    truth = record(LabelledSet, [1], [0] * 4, grid(4), [0] * 4, [False, False, False, True])
+    boxes = [grid(9)[index] for index in (0, 8, 3, 3, 1)]
+    found = record(Predictions, [1], [0] * 5, boxes, [0] * 5, [0.9, 0.5, 0.7, 0.7, 0.2])
+    scores = score_detections(truth, found, 0.5)
+    assert (scores.precision, scores.recall, scores.f1) == pytest.approx((50, 100 / 3, 40))
+    assert scores.ap50 == score_detections(truth, found).ap50
