@@ -200,3 +200,18 @@ def test_two_files_for_one_split_are_refused_but_our_own_output_is_passed_over(t
     assert read(tmp_path) == SCENE
     put(tmp_path / "target_train.json", coco())
     assert "several COCO files" in refusal(tmp_path)
+
+
+def test_a_saved_copy_finds_its_own_images_until_its_names_are_edited(tmp_path):
+    copy = tmp_path / "foggy/copy.json"
+    put_images(tmp_path / "foggy")
+    write_coco(read_labelled(put_coco(tmp_path / "clear"), quiet), copy)
+    assert read_labelled(copy, quiet).images.paths[0] == tmp_path / "clear/p.jpg"
+    put(copy, copy.read_text().replace('"file_name": "', '"file_name": "../foggy/'))
+    assert read_labelled(copy, quiet).images.paths[0] == tmp_path / "foggy/p.jpg"
+
+
+def test_an_image_listed_twice_is_noticed(save):
+    document = coco()
+    document["images"][1]["file_name"] = "p.jpg"
+    assert "1 image more than once" in notices(save(document))

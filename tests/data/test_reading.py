@@ -168,3 +168,10 @@ def test_reading_and_scoring_import_no_torch():
         subprocess.run([sys.executable, "-c", f"import sys, {modules}; sys.exit('torch' in sys.modules)"]).returncode
         == 0
     )
+
+
+@pytest.mark.parametrize("format_name", WRITERS)
+def test_invisible_differences_do_not_make_another_class(tmp_path, format_name):
+    typed = "fruit\u00a0be\u0301te\u200b "
+    path = WRITERS[format_name](tmp_path, {"p": [(typed, 1, 1, 9, 9)]}, [typed])
+    assert read_labelled(path, quiet).class_names() == ("fruit b\u00e9te",)

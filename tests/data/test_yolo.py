@@ -166,3 +166,10 @@ def test_label_studio_export_and_one_without_names(tmp_path):
     assert "classes.txt" in notices(tmp_path)
     put(tmp_path / "classes.txt", "owl\nfruit bat\n")
     assert read(tmp_path) == SCENE
+
+
+def test_a_folders_config_is_found_with_any_line_ends_and_reported_when_empty(root):
+    put(root / "data.yaml", "train: images/train\rnames:\r  0: owl\r  1: fruit bat\r")
+    assert read(root) == SCENE
+    put(root / "data.yaml", "")
+    assert "not a YOLO data file" in refusal(root)

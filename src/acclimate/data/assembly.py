@@ -1,7 +1,7 @@
 """From drafts to records: the one place that checks labels against their images, whatever the format."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +57,8 @@ def assemble_labelled(
         raise InputError(f"{path}: the data set lists no images. Export it again with its images.")
     categories = merge_categories((item for draft in drafts for item in _declared_classes(draft).items()), class_map)
     class_indices = {category.name: index for index, category in enumerate(categories)}
+    if repeats := [file for file, times in Counter(entry.path for entry in entries).items() if times > 1]:
+        notify(f"{path}: it lists {count(len(repeats), 'image')} more than once ({some(repeats)}). Each entry is kept.")
     _notice_lookalike_names(list(class_indices), path, notify)
 
     parts = []

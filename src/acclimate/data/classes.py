@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 
+from acclimate.data.label_files import tidy_name
 from acclimate.data.messages import quoted
 from acclimate.data.records import Category
 from acclimate.errors import InputError
@@ -14,7 +15,7 @@ def parse_class_map(items: Sequence[str]) -> dict[str, str | None]:
     """Read `OLD=NEW` (rename, or merge into one name) and `OLD=` (drop). Each name is mapped once, never in a chain."""
     class_map: dict[str, str | None] = {}
     for item in items:
-        old, equals, new = (part.strip() for part in item.partition("="))
+        old, equals, new = (tidy_name(part) for part in item.partition("="))
         if not old or not equals or "=" in new:
             raise InputError(f"--class-map '{item}': write one OLD=NEW to rename or merge a class, or OLD= to drop it.")
         if class_map.setdefault(old, new or None) != (new or None):

@@ -145,7 +145,7 @@ def _kind_of(file: Path) -> _Kind | None:
     head = read_head(file)
     if re.search(rb'"(shapes|imagePath|imageData)"\s*:', head):
         return _Kind.LABELME
-    if not head.startswith(b"{") or coco.PREDICTIONS_MARK.encode() in head:
+    if head.startswith(b"[") or coco.PREDICTIONS_MARK.encode() in head:
         return None
     if coco.COPY_MARK.encode() in head:
         return _Kind.SAVED_COPY

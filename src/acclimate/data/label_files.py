@@ -3,7 +3,9 @@
 import json
 import math
 import reprlib
+import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +94,14 @@ def declared_size(height: Any, width: Any) -> tuple[int, int] | None:
     return size if min(size) > 0 else None
 
 
+@lru_cache(maxsize=4096)
+def tidy_name(name: str) -> str:
+    """A class name as typed, but without differences that nobody can see, which would make one class two."""
+    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ").strip(" \t\r\n\0\u200b\u3000\ufeff")
+
+
 def class_name(value: Any) -> str:
-    name = str(value).strip() if isinstance(value, str | int | float) else ""
+    name = tidy_name(str(value)) if isinstance(value, str | int | float) else ""
     if not name:
         raise ValueError("the class has no name. Give it one.")
     return name

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from acclimate.data.draft import Draft
-from acclimate.data.label_files import read_lines
+from acclimate.data.label_files import read_lines, tidy_name
 
 _NAMES = ("classes.txt", "class_names.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels", "labelmap.txt")
 # Entries of labelme's and CVAT's lists that stand for no object.
@@ -20,7 +20,7 @@ def class_list_in(folder: Path) -> Path | None:
 
 
 def read_class_list(path: Path) -> list[str]:
-    lines = [line for _, line in read_lines(path)]
+    lines = [tidy_name(line) for _, line in read_lines(path)]
     if path.name.lower() == "labelmap.txt":  # CVAT writes name:colour:parts:actions under a comment.
         return [line.rsplit(":", 3)[0] for line in lines if not line.startswith("#")]
     return lines

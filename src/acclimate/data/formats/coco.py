@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import ImageFinder, absolute, data_set_folder, is_file, is_folder
+from acclimate.data.folders import ImageFinder, absolute, data_set_folder, endings, is_file, is_folder, name_parts
 from acclimate.data.geometry import Box, enclose, enclose_turned
 from acclimate.data.label_files import class_name, declared_size, flag, number, read_json
 from acclimate.data.messages import count, refuse, some
@@ -164,8 +164,8 @@ def _add_images(
     for index, (key, image) in enumerate(images.items()):
         name = image["file_name"]
         path = (home or file.parent) / name
-        if isinstance(written := image.get("path"), str) and is_file(file.parent / written):
-            path = file.parent / written
+        if written := _written_path(image, file, path):
+            path = written
         # With the other images in place and this one's folder too, a namesake elsewhere is another picture.
         elif not is_file(path) and not (home and "/" in name and is_folder(path.parent)):
             try:
@@ -186,6 +186,14 @@ def _add_images(
             f"{file}: found {count(len(searched), 'image')} by base name, such as '{name}' at {found}."
         )
     return rows
+
+
+def _written_path(image: dict[str, Any], file: Path, by_name: Path) -> Path | None:
+    """The `path` that our writer adds to an image, unless its `file_name` has since been pointed at another file."""
+    if not isinstance(image.get("path"), str) or not is_file(path := file.parent / image["path"]):
+        return None
+    agrees = name_parts(image["file_name"]) in endings(name_parts(str(absolute(path))))
+    return path if agrees or not is_file(by_name) else None
 
 
 def _image_folder(names: list[str], file: Path) -> Path | None:

@@ -10,7 +10,7 @@ import yaml
 
 from acclimate.data.formats.class_lists import read_class_list
 from acclimate.data.formats.yolo_labels import Schema
-from acclimate.data.label_files import read_head, read_text
+from acclimate.data.label_files import read_head, read_text, tidy_name
 from acclimate.data.splits import Split, split_of_folder
 from acclimate.errors import InputError
 
@@ -37,7 +37,9 @@ class Config:
 def is_config(file: Path) -> bool:
     if file.suffix.lower() not in (".yaml", ".yml"):
         return False
-    return re.search(rb"""(^ {0,4}|[{,] ?)["']?(names|nc)["']? *:""", read_head(file, 65536), re.MULTILINE) is not None
+    head = read_head(file, 65536)
+    has_names = re.search(rb"""(^|[\r\n{,]) {0,4}["']?(names|nc)["']? *:""", head) is not None
+    return has_names or (file.stem == "data" and not head)  # An export that failed has to be reported.
 
 
 def read_config(file: Path) -> Config:
@@ -90,6 +92,7 @@ def _names(document: dict[str, Any], file: Path) -> dict[int, str] | None:
         raise InputError(f"{file}, key 'names': '{listed}' is one text, not a list. Write it as [first, second].")
     else:
         names = {0: listed}
+    names = {class_number: tidy_name(name) for class_number, name in names.items()}
     if not all(names.values()):
         raise InputError(f"{file}, key 'names': a class has no name. Give it one.")
     if stated not in (None, len(names)):

@@ -22,7 +22,7 @@ class Schema(NamedTuple):
 
 
 def starts_like_labels(file: Path) -> bool:
-    return re.search(rb"^[ \t]*\d[\d.e+]*([ \t,;]+-?[\d.][\d.,e+-]*){4}", read_head(file), re.MULTILINE) is not None
+    return re.search(rb"(^|[\r\n])[ \t]*\d[\d.e+]*([ \t,;]+-?[\d.][\d.,e+-]{0,30}){4}", read_head(file)) is not None
 
 
 def read_file(draft: Draft, image: int, file: Path, schema: Schema) -> None:
