@@ -1,0 +1,122 @@
+"""A loaded model, and its detections in the pixels of the upright original image."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from acclimate.data.batch import Images, canvas_for, resized_shape
+from acclimate.data.images import decode
+from acclimate.data.loader import prefetched, resize
+from acclimate.data.reading import read_images
+from acclimate.data.records import Category, ImageSet, Predictions
+from acclimate.errors import InputError
+from acclimate.hardware import usable_cores
+from acclimate.models.store import StoredModel
+from acclimate.terminal import notify
+
+DEFAULT_THRESHOLD = 0.5
+_BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**22}
+
+ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """One image's detections, best first.
+
+    `boxes` [n, 4] are (x1, y1, x2, y2) in the pixels of the upright original. `classes` [n] index `Model.classes`,
+    and `names` are their names. `path` is None for an image that was passed in memory.
+    """
+
+    boxes: NDArray[np.float64]
+    scores: NDArray[np.float64]
+    classes: NDArray[np.int64]
+    names: tuple[str, ...]
+    path: Path | None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+@dataclass(frozen=True)
+class _Resized:
+    pixels: NDArray[np.uint8]
+    original: tuple[int, int]
+    path: Path | None
+
+
+class Model:
+    """What `acclimate.load` gives. It predicts in float32, so its scores are those in the run's summary."""
+
+    def __init__(self, stored: StoredModel, device: torch.device) -> None:
+        self.detector, self.info, self.device = stored.detector.to(device).eval(), stored.info, device
+
+    @property
+    def classes(self) -> tuple[Category, ...]:
+        return self.info.classes
+
+    def predict(self, images: ImageLike | Iterable[ImageLike], threshold: float = DEFAULT_THRESHOLD) -> list[Detections]:
+        """One result for each image: a path, a PIL image or an [H, W, 3] RGB array. A folder stands for its images."""
+        require_probability(threshold)
+        if isinstance(images, str | os.PathLike):
+            return list(self.stream(read_images(Path(images), notify).paths, threshold))
+        return list(self.stream([images] if isinstance(images, Image.Image | np.ndarray) else images, threshold))
+
+    def stream(self, images: Iterable[ImageLike], threshold: float) -> Iterator[Detections]:
+        """Only images that need the same canvas share a batch, since padding would change their results."""
+        resized = prefetched(self._resized, images, workers=min(8, usable_cores()))
+        for canvas, alike in groupby(resized, lambda image: canvas_for([image.pixels.shape[:2]])):
+            size = max(1, _BATCH_PIXELS[self.device.type] // (canvas[0] * canvas[1]))
+            while batch := list(islice(alike, size)):  # noqa: B031 (each slice goes on where the last ended)
+                yield from self._detect(batch, canvas, threshold)
+
+    def _resized(self, source: ImageLike) -> _Resized:
+        image = Path(source) if isinstance(source, str | os.PathLike) else source
+        upright, rules = decode(image), self.info.preprocessing
+        original = upright.height, upright.width
+        pixels = np.asarray(resize(upright, resized_shape(original, rules.image_size, rules.max_side)))
+        return _Resized(pixels, original, image if isinstance(image, Path) else None)
+
+    @torch.no_grad()
+    def _detect(self, batch: Sequence[_Resized], canvas: tuple[int, int], threshold: float) -> list[Detections]:
+        images = Images.stack([image.pixels for image in batch], canvas).to(self.device)
+        found = self.detector.detect(self.detector.features(images)).to(torch.device("cpu"))
+        results = []
+        for row, image in enumerate(batch):
+            keep = found.valid[row] & (found.scores[row] >= threshold)
+            extent = np.tile(image.original[::-1], 2)
+            boxes = found.corners[row, keep].double().numpy() * extent / np.tile(image.pixels.shape[1::-1], 2)
+            classes = found.classes[row, keep].numpy().copy()
+            names = tuple(self.classes[index].name for index in classes)
+            scores = found.scores[row, keep].double().numpy().copy()
+            results.append(Detections(np.minimum(boxes, extent), scores, classes, names, image.path))
+        return results
+
+    def collect(self, paths: Sequence[Path], threshold: float, on_progress: Callable[[int], None]) -> list[Detections]:
+        results = []
+        for result in self.stream(paths, threshold):
+            results.append(result)
+            on_progress(len(results))
+        return results
+
+    def as_predictions(self, images: ImageSet, results: Sequence[Detections]) -> Predictions:
+        return Predictions(
+            images=images,
+            categories=self.classes,
+            offsets=np.cumsum([0, *map(len, results)]),
+            boxes=np.concatenate([result.boxes for result in results]),
+            classes=np.concatenate([result.classes for result in results]),
+            scores=np.concatenate([result.scores for result in results]),
+        )
+
+
+def require_probability(threshold: float) -> None:
+    if not 0 <= threshold <= 1:
+        raise InputError(f"--threshold {threshold}: a score lies between 0 and 1. Use one such as 0.5.")

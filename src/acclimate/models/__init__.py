@@ -1,0 +1,1 @@
+"""Detectors behind one protocol, and their files. Nothing here knows about domains."""

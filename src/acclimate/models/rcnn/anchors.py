@@ -1,0 +1,63 @@
+"""Anchors, in the one order that everything uses: level, row, column, ratio."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Shapes, cells_before
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """`boxes` [A, 4], and the same by axis: for each level, y1 and y2 as [2, H, ratios], x1 and x2 as [2, W, ratios].
+
+    `levels` [levels, 3] holds each level's cells before it, height and width.
+    """
+
+    boxes: Tensor
+    spans: list[tuple[Tensor, Tensor]]
+    levels: Tensor
+    per_cell: int
+
+    def overlaps(self, boxes: Tensor) -> list[Tensor]:
+        """IoU with boxes [N, M, 4], as [N, M, anchors] for each level. An intersection is a row's times a column's."""
+        x1, y1, x2, y2 = boxes[..., None, None].unbind(2)
+        areas = ((x2 - x1) * (y2 - y1))[..., 0]
+        result = []
+        for (top, bottom), (left, right) in self.spans:
+            heights = (bottom.minimum(y2) - top.maximum(y1)).clamp_(min=0)
+            widths = (right.minimum(x2) - left.maximum(x1)).clamp_(min=0)
+            shared = (heights.repeat(1, 1, 1, len(left)) * widths.flatten(2)[:, :, None]).flatten(2)
+            anchor_areas = ((bottom - top)[:, None] * (right - left)).flatten()
+            result.append(shared.div_((areas + anchor_areas).sub_(shared)))
+        return result
+
+    def neighbourhoods(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """For anchors [N, S], the rows of `Pyramid.table` in the 3x3 around each, and which are on the map: [N, S, 9]."""
+        cell = indices // self.per_cell
+        level = (cell[..., None] >= self.levels[1:, 0]).sum(-1)
+        before, height, width = self.levels[level][..., None].unbind(2)
+        within, around = cell[..., None] - before, torch.arange(9, device=indices.device)
+        row, column = within // width + around // 3 - 1, within % width + around % 3 - 1
+        on_map = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+        image = torch.arange(len(indices), device=indices.device)[:, None, None]
+        return (before * len(indices) + (image * height + row) * width + column) * on_map, on_map
+
+
+@lru_cache(maxsize=64)
+def anchors_for(shapes: Shapes, smallest: float, ratios: tuple[float, ...], device: torch.device) -> Anchors:
+    """One size a level, doubling from `smallest`. A ratio is height / width. Cell (0, 0) is centred on pixel (0, 0)."""
+    root_ratios = torch.tensor(ratios, dtype=torch.float64).sqrt()
+    sides = torch.tensor([-0.5, 0.5], dtype=torch.float64)[:, None, None]
+    spans, boxes = [], []
+    for level, ((height, width), stride) in enumerate(zip(shapes, LEVEL_STRIDES, strict=True)):
+        size = smallest * 2**level
+        ys = torch.arange(height)[:, None] * stride + (sides * size * root_ratios).float()
+        xs = torch.arange(width)[:, None] * stride + (sides * size / root_ratios).float()
+        corners = torch.broadcast_tensors(xs[0], ys[0, :, None], xs[1], ys[1, :, None])
+        boxes.append(torch.stack(corners, -1).view(-1, 4))
+        spans.append((ys.to(device), xs.to(device)))
+    levels = [(before, *shape) for before, shape in zip(cells_before(shapes), shapes, strict=False)]
+    return Anchors(torch.cat(boxes).to(device), spans, torch.tensor(levels, device=device), len(ratios))

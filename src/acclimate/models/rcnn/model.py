@@ -1,0 +1,87 @@
+"""The stages of Faster R-CNN, joined behind the detector protocol."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from acclimate.config import Distill, LossTerm, RcnnSpec
+from acclimate.data.batch import Boxes, Images, ScoredBoxes
+from acclimate.models.backbone import Backbone
+from acclimate.models.protocol import Detector
+from acclimate.models.rcnn.anchors import Anchors, anchors_for
+from acclimate.models.rcnn.head import BoxHead, detections
+from acclimate.models.rcnn.losses import RcnnOutputs, soft_losses, supervised_losses
+from acclimate.models.rcnn.pooling import Regions
+from acclimate.models.rcnn.pyramid import Pyramid, PyramidNetwork
+from acclimate.models.rcnn.rpn import ProposalNetwork
+from acclimate.models.rcnn.sampling import Matches, sample_anchors, sample_regions
+
+
+@dataclass(frozen=True)
+class RcnnSample:
+    """The indices [N, S] of the sampled anchors and the sampled regions, each with their matches."""
+
+    anchors: Tensor
+    anchor_matches: Matches
+    regions: Regions
+    region_matches: Matches
+
+
+class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
+    loss_terms = ("objectness", "rpn_box", "class", "roi_box")
+    pixel_mean: Tensor
+    pixel_std: Tensor
+
+    def __init__(self, spec: RcnnSpec, classes: int, backbone_weights: Mapping[str, Tensor] | None = None) -> None:
+        super().__init__()
+        self.spec = spec
+        self.register_buffer("pixel_mean", torch.tensor(spec.pixel_mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
+        backbone = Backbone(spec, backbone_weights)
+        self.backbone = backbone
+        self.pyramid = PyramidNetwork(backbone.channels, spec.pyramid_channels)
+        self.rpn = ProposalNetwork(spec.pyramid_channels, len(spec.anchor_ratios))
+        self.head = BoxHead(spec.pyramid_channels, spec.head_width, classes)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def features(self, images: Images) -> Pyramid:
+        pixels = images.pixels.flip(1) if self.spec.bgr else images.pixels
+        normalised = (pixels - self.pixel_mean).div_(self.pixel_std).mul_(images.inside())
+        stages = self.backbone(normalised.contiguous(memory_format=torch.channels_last))
+        return Pyramid(self.pyramid(stages), images.sizes)
+
+    def anchors(self, features: Pyramid) -> Anchors:
+        return anchors_for(features.shapes, self.spec.smallest_anchor, self.spec.anchor_ratios, features.sizes.device)
+
+    def regions(self, features: Pyramid, boxes: Tensor) -> Regions:
+        # The paper pools 224 px from p4 when its smallest anchor is 32 px. Smaller anchors move both alike.
+        return Regions(boxes, features.shapes, canonical_size=7 * self.spec.smallest_anchor)
+
+    @torch.no_grad()
+    def sample(self, features: Pyramid, labels: Boxes, seeds: Tensor) -> RcnnSample:
+        anchors = self.anchors(features)
+        proposals = self.rpn.propose(features, anchors, self.spec.train_candidates, self.spec.proposals)
+        indices, anchor_matches = sample_anchors(anchors, labels, seeds, self.spec.sampled_anchors)
+        boxes, region_matches = sample_regions(proposals, labels, seeds, self.spec.sampled_regions)
+        return RcnnSample(indices, anchor_matches, self.regions(features, boxes), region_matches)
+
+    def outputs(self, features: Pyramid, sample: RcnnSample) -> RcnnOutputs:
+        objectness, rpn_deltas = self.rpn.at(features, self.anchors(features), sample.anchors)
+        return RcnnOutputs(objectness, rpn_deltas, *self.head(sample.regions.pool(features)))
+
+    def losses(self, outputs: RcnnOutputs, sample: RcnnSample, terms: Collection[LossTerm]) -> dict[str, Tensor]:
+        return supervised_losses(outputs, sample.anchor_matches, sample.region_matches, self.spec.sampled_anchors, terms)
+
+    def soft_losses(
+        self, outputs: RcnnOutputs, teacher: RcnnOutputs, sample: RcnnSample, settings: Distill
+    ) -> dict[str, Tensor]:
+        return soft_losses(outputs, teacher, sample.anchor_matches.valid, sample.region_matches.valid, settings)
+
+    @torch.no_grad()
+    def detect(self, features: Pyramid, threshold: float | None = None) -> ScoredBoxes:
+        proposals = self.rpn.propose(features, self.anchors(features), self.spec.test_candidates, self.spec.proposals)
+        logits, deltas = self.head(self.regions(features, proposals.boxes).pool(features))
+        threshold = self.spec.min_score if threshold is None else threshold
+        return detections(logits, deltas, proposals, features.sizes, threshold, self.spec.max_detections)

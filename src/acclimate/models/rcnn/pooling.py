@@ -1,0 +1,83 @@
+"""ROIAlign over the pyramid: 7x7 bins, half-pixel aligned, with ceil(bin size) samples on each axis."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torchvision.ops import roi_align
+
+from acclimate.models.layers.mixer import RowMixer
+from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Pyramid, Shapes, cells_before
+
+BINS = 7
+_POOLED_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Boxes [N, R, 4] inside their images, ready to be pooled from any pyramid of the given shapes.
+
+    A box of side `canonical_size` is pooled from p4, one of half that side from p3, and so on.
+    """
+
+    boxes: Tensor
+    shapes: Shapes
+    canonical_size: float
+
+    def pool(self, pyramid: Pyramid) -> Tensor:
+        """[N, R, 49 * C], ordered row, column, channel."""
+        pooled = self._mixer(pyramid.table.float()) if self.boxes.is_cpu else self.pool_with_torchvision(pyramid)
+        return pooled.reshape(*self.boxes.shape[:2], -1)
+
+    def pool_with_torchvision(self, pyramid: Pyramid) -> Tensor:
+        """[N * R, 7, 7, C]. Every level gets every box, so shapes are fixed; the boxes of other levels have no area."""
+        count, regions, _ = self.boxes.shape
+        image = torch.arange(count, device=self.boxes.device)[:, None, None].expand(-1, regions, 1)
+        pooled = None
+        for level in range(_POOLED_LEVELS):
+            rois = torch.cat([image, self.boxes * (self._levels == level)[..., None]], -1).flatten(0, 1)
+            part = roi_align(pyramid.maps[level].float(), rois, BINS, 1 / LEVEL_STRIDES[level], aligned=True)
+            pooled = part if pooled is None else pooled + part
+        assert pooled is not None
+        return pooled.permute(0, 2, 3, 1)
+
+    @cached_property
+    def _levels(self) -> Tensor:
+        """[N, R], with 0 for p2."""
+        sides = (self.boxes[..., 2:] - self.boxes[..., :2]).prod(-1).sqrt()
+        return (4 + torch.log2(sides / self.canonical_size + 1e-8)).floor().clamp(2, 1 + _POOLED_LEVELS).long() - 2
+
+    @cached_property
+    def _mixer(self) -> RowMixer:
+        """The pooling as one sparse matrix. It is separable, and teacher and student share it."""
+        count, regions, _ = self.boxes.shape
+        levels = self._levels.flatten()
+        height, width = torch.tensor(self.shapes)[levels].unbind(1)
+        x1, y1, x2, y2 = (self.boxes.flatten(0, 1) / torch.tensor(LEVEL_STRIDES)[levels, None] - 0.5).unbind(1)
+        before = cells_before(self.shapes)
+        image = torch.arange(count).repeat_interleave(regions)
+        bins = torch.arange(count * regions * BINS).view(-1, BINS)
+        return RowMixer.separable(
+            _bin_weights(y1, y2, height),
+            _bin_weights(x1, x2, width),
+            y=bins[:, :, None],
+            x=bins[:, None],
+            origin=(torch.tensor(before)[levels] * count + image * height * width)[:, None, None],
+            width=width[:, None, None],
+            table_rows=before[-1] * count,
+        )
+
+
+def _bin_weights(start: Tensor, end: Tensor, extent: Tensor) -> Tensor:
+    """[R * 7, longest extent]: the weight of each cell of one axis in each bin. The arguments are [R], in cells."""
+    size = ((end - start) / BINS)[:, None, None]
+    samples = size.ceil().clamp(min=1)
+    sample = torch.arange(int(samples.max()))
+    last = (extent - 1)[:, None, None]
+    position = start[:, None, None] + torch.arange(BINS)[:, None] * size + (sample + 0.5) * size / samples
+    position = position.clamp(min=0).minimum(last)
+    low, fraction, share = position.long(), position.frac(), ((sample < samples) & (size > 0)) / samples
+    weights = torch.zeros(len(start), BINS, int(extent.max()))
+    weights.scatter_add_(2, low, share * (1 - fraction)).scatter_add_(2, (low + 1).minimum(last), share * fraction)
+    return weights.flatten(0, 1)

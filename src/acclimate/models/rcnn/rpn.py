@@ -1,0 +1,63 @@
+"""The region proposal network: a dense pass without gradients for proposals, and a sparse one for the losses."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from acclimate.models.layers.conv import Conv
+from acclimate.models.layers.mixer import as_rows
+from acclimate.models.rcnn.anchors import Anchors
+from acclimate.models.rcnn.boxes import RPN_WEIGHTS, clip, decode, has_area, pick, suppress
+from acclimate.models.rcnn.pyramid import Pyramid
+
+_NMS_OVERLAP = 0.7
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """`boxes` [N, P, 4], best first; the `anchors` [N, P] that they came from; `valid` [N, P], false on padding."""
+
+    boxes: Tensor
+    anchors: Tensor
+    valid: Tensor
+
+
+class ProposalNetwork(nn.Module):
+    def __init__(self, channels: int, anchors_per_cell: int) -> None:
+        super().__init__()
+        self.conv = Conv(channels, channels, 3)
+        self.objectness = nn.Linear(channels, anchors_per_cell)
+        self.deltas = nn.Linear(channels, 4 * anchors_per_cell)
+        for name, parameter in self.named_parameters():
+            nn.init.normal_(parameter, std=0.01) if name.endswith("weight") else nn.init.zeros_(parameter)
+
+    def at(self, pyramid: Pyramid, anchors: Anchors, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits [N, S] and deltas [N, S, 4] of the anchors [N, S] alone."""
+        rows, on_map = anchors.neighbourhoods(indices)
+        patches = pyramid.table.index_select(0, rows.flatten()) * on_map.view(-1, 1)
+        kernels = as_rows(self.conv.weight).reshape(self.conv.out_channels, -1)
+        hidden = F.linear(patches.view(*indices.shape, -1), kernels, self.conv.bias).relu()
+        logits = self.objectness(hidden).gather(2, indices[..., None] % anchors.per_cell)
+        return logits[..., 0].float(), self._deltas_of(hidden, indices % anchors.per_cell)
+
+    @torch.no_grad()
+    def propose(self, pyramid: Pyramid, anchors: Anchors, candidates: int, most: int) -> Proposals:
+        """The best `most` boxes that survive suppression among each level's best `candidates`."""
+        parts, first = [], 0
+        for number, level in enumerate(pyramid.maps):
+            hidden = self.conv(level).relu_().permute(0, 2, 3, 1).flatten(1, 2)
+            logits = self.objectness(hidden).flatten(1).float()
+            best, index = logits.topk(min(candidates, logits.shape[1]))
+            deltas = self._deltas_of(pick(hidden, index // anchors.per_cell), index % anchors.per_cell)
+            parts.append((best, deltas, first + index, torch.full_like(index, number)))
+            first += logits.shape[1]
+        logits, deltas, indices, levels = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+        boxes = clip(decode(deltas, anchors.boxes[indices], RPN_WEIGHTS), pyramid.sizes)
+        kept, valid = suppress(boxes, logits, levels, has_area(boxes) & logits.isfinite(), _NMS_OVERLAP, most)
+        return Proposals(pick(boxes, kept).where(valid[..., None], 0), pick(indices, kept), valid)
+
+    def _deltas_of(self, hidden: Tensor, ratios: Tensor) -> Tensor:
+        """From cells [N, S, C], the deltas [N, S, 4] of one ratio [N, S] each."""
+        return self.deltas(hidden).unflatten(2, (-1, 4)).take_along_dim(ratios[..., None, None], 2)[:, :, 0].float()

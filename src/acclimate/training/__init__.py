@@ -1,0 +1,1 @@
+"""One loop that knows no method and no architecture."""
