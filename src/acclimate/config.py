@@ -1,6 +1,6 @@
 """Every setting of a run, typed. Unknown keys are refused.
 
-The defaults here are the ALDI paper's. A method's and a model's preset, and then the rules in `planning.rules`, replace
+The defaults here are the ALDI paper's. A method's and a model's preset, and then the rules in `job.rules`, replace
 those that the user has not set.
 """
 
@@ -124,6 +124,7 @@ class Config(Section):
         return self.burn_in_steps if name == "burn_in" else self.steps
 
 
+STAGES: tuple[StageName, ...] = ("burn_in", "adapt")
 STEP_KEYS: dict[StageName, str] = {"burn_in": "burn_in_steps", "adapt": "steps"}
 
 # These say how the work is laid out on the hardware, not what is computed, so a resumed run may change them.

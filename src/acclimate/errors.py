@@ -7,3 +7,11 @@ class AcclimateError(Exception):
 
 class InputError(AcclimateError, ValueError):
     """A mistake in the input or options. The message names the file, the place and the remedy. Exit status 2."""
+
+
+class LostProcess(AcclimateError):
+    """Another process of the same job has ended, so this one cannot go on."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a run, after it had saved."""

@@ -19,3 +19,14 @@ def atomic_write(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def remove_unfinished_writes(folder: Path) -> None:
+    """Remove what `atomic_write` left behind when its process was killed."""
+    for temporary in folder.glob(".*." + 8 * "[0-9a-f]" + ".tmp"):
+        temporary.unlink()

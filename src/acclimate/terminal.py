@@ -29,7 +29,8 @@ def progress(title: str, total: int, done: int = 0, shown: bool = True) -> Itera
     live = shown and _console.is_terminal
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, TextColumn("left"), console=_console, refresh_per_second=2, redirect_stdout=False)
-    task = bar.tasks[bar.add_task(title, total=total, completed=done)]
+    bar.add_task(title, total=total, completed=done)
+    (task,) = bar.tasks
     last_line = time.monotonic()
 
     def update(done: int, total: int | None = None) -> None:

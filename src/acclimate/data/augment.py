@@ -83,7 +83,10 @@ def _erase(pixels: Tensor, batch: Batch, settings: Augment) -> Tensor:
         draws = uniform(batch.seeds, f"erase place {number}", 3)
         start = (draws[:, :2] * (sizes - extent + 1)).floor()
         end = start + extent * (fits & (draws[:, 2] < probability))[:, None]
-        in_rows, in_columns = (rows >= start[:, :1]) & (rows < end[:, :1]), (columns >= start[:, 1:]) & (columns < end[:, 1:])
+        in_rows, in_columns = (
+            (rows >= start[:, :1]) & (rows < end[:, :1]),
+            (columns >= start[:, 1:]) & (columns < end[:, 1:]),
+        )
         erased |= in_rows[:, :, None] & in_columns[:, None]
     bits = random_bits(batch.seeds, "erase noise", height * width).view(count, height, width)
     noise = torch.stack([(bits >> shift).to(torch.uint8) for shift in (0, 8, 16)], 1)
@@ -96,7 +99,9 @@ def _mask(pixels: Tensor, batch: Batch, settings: Augment) -> Tensor:
     sizes = batch.images.sizes
     cells = (sizes / settings.mask_block).round().long().clamp(min=1)
     row, column = (
-        (torch.arange(extent, device=pixels.device) * cells[:, axis, None] // sizes[:, axis, None]).minimum(cells[:, axis, None] - 1)
+        (torch.arange(extent, device=pixels.device) * cells[:, axis, None] // sizes[:, axis, None]).minimum(
+            cells[:, axis, None] - 1
+        )
         for axis, extent in enumerate((height, width))
     )
     most_cells = (height // settings.mask_block + 1) * (width // settings.mask_block + 1)

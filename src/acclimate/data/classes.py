@@ -4,17 +4,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 
 from acclimate.data.label_files import tidy_name
-from acclimate.data.messages import quoted
-from acclimate.data.records import Category
+from acclimate.data.messages import Notify, quoted
+from acclimate.data.records import Category, LabelledSet
 from acclimate.errors import InputError
 
 ClassMap = Mapping[str, str | None]
 
 
-def parse_class_map(items: Sequence[str]) -> dict[str, str | None]:
+def parse_class_map(items: Sequence[str] | ClassMap | None) -> dict[str, str | None]:
     """Read `OLD=NEW` (rename, or merge into one name) and `OLD=` (drop). Each name is mapped once, never in a chain."""
+    if isinstance(items, Mapping):
+        return {old: new or None for old, new in items.items()}
     class_map: dict[str, str | None] = {}
-    for item in items:
+    for item in [items] if isinstance(items, str) else items or ():
         old, equals, new = (tidy_name(part) for part in item.partition("="))
         if not old or not equals or "=" in new:
             raise InputError(f"--class-map '{item}': write one OLD=NEW to rename or merge a class, or OLD= to drop it.")
@@ -28,6 +30,14 @@ def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
     if unknown := [name for name in class_map if name not in names]:
         raise InputError(
             f"--class-map: no label file has a class {quoted(unknown)}. Use the names as typed there: {quoted(names)}."
+        )
+
+
+def notice_unknown_classes(role: str, scored: LabelledSet, knower: str, known: Collection[str], notify: Notify) -> None:
+    if unknown := [name for name in scored.names_with_boxes() if name not in known]:
+        notify(
+            f"{role} has boxes of {quoted(unknown)}, but {knower} has none (it has {quoted(known)}). "
+            "Such a class scores 0: rename it with --class-map OLD=NEW, or drop it with --class-map OLD=."
         )
 
 

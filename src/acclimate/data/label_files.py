@@ -9,10 +9,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from acclimate.errors import InputError
 
 MAX_LABEL_BYTES = 2 * 2**30
 MAX_TEXT_BYTES = 256 * 2**20
+MAX_CONFIG_BYTES = 2**20
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -61,6 +64,16 @@ def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = 
         ) from None
     except RecursionError:
         raise InputError(f"{path}: the JSON is nested too deeply to be labels. Export it again.") from None
+
+
+def read_yaml(path: Path, loader: type[yaml.BaseLoader | yaml.SafeLoader]) -> Any:
+    try:
+        return yaml.load(read_text(path, MAX_CONFIG_BYTES), Loader=loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        reason = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(f"{path}{place}: not valid YAML ({reason}). Mend it there.") from None
 
 
 def number(value: Any, field: str) -> float:

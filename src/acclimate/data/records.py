@@ -81,6 +81,9 @@ class LabelledSet(BoxSet):
         """How many boxes of each class count, [categories]. Ignored ones do not."""
         return np.bincount(self.classes[~self.ignored], minlength=len(self.categories))
 
+    def names_with_boxes(self) -> list[str]:
+        return [name for name, boxes in zip(self.class_names(), self.boxes_per_class(), strict=True) if boxes]
+
     def take(self, indices: Sequence[int]) -> "LabelledSet":
         """These images, in this order, with their boxes and all the classes."""
         starts, lengths = self.offsets[list(indices)], np.diff(self.offsets)[list(indices)]

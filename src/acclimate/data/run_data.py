@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from acclimate.data.classes import ClassMap, require_known_names
+from acclimate.data.classes import ClassMap, notice_unknown_classes, require_known_names
 from acclimate.data.data_set import DataSet
-from acclimate.data.messages import Notify, count, quoted
+from acclimate.data.messages import Notify, count
 from acclimate.data.overlap import notice_shared_images
 from acclimate.data.probing import ImageFacts, ImageProbe
 from acclimate.data.reading import read_images
@@ -86,7 +86,7 @@ def read_run_data(
 
     for role, scored in (("The validation set", val), ("The target test set", test)):
         if scored is not None:
-            _notice_untrained_classes(train, role, scored, notify)
+            notice_unknown_classes(role, scored, "the source", train.names_with_boxes(), notify)
             notice_shared_images(("the source", train.images.paths), (role, scored.images.paths), probe, notify)
             if unlabelled is not None:
                 notice_shared_images(("the target", unlabelled.paths), (role, scored.images.paths), probe, notify)
@@ -122,15 +122,3 @@ def _hold_out(
         f"(seed {seed}). Pass --source-val to train on them all."
     )
     return data.take(sorted(set(range(len(data))) - set(held))), data.take(sorted(held))
-
-
-def _notice_untrained_classes(train: LabelledSet, role: str, scored: LabelledSet, notify: Notify) -> None:
-    def names_with_boxes(data: LabelledSet) -> list[str]:
-        return [name for name, boxes in zip(data.class_names(), data.boxes_per_class(), strict=True) if boxes]
-
-    trained = names_with_boxes(train)
-    if untrained := [name for name in names_with_boxes(scored) if name not in trained]:
-        notify(
-            f"{role} has boxes of {quoted(untrained)}, but the source has none (it has {quoted(trained)}). "
-            "Such a class scores 0: rename it with --class-map OLD=NEW, or drop it with --class-map OLD=."
-        )

@@ -8,9 +8,21 @@ from typing import Any
 from acclimate.data.folders import name_within
 from acclimate.data.formats.coco import COPY_MARK, PREDICTIONS_MARK
 from acclimate.data.geometry import corner_and_size
+from acclimate.data.label_files import read_head
 from acclimate.data.records import LabelledSet, Predictions
 from acclimate.errors import InputError
 from acclimate.files import atomic_write
+
+
+def require_replaceable(path: Path, option: str, scored: bool) -> None:
+    """Before any long work: the output may replace our own earlier output of its kind, but never someone's labels."""
+    mark = PREDICTIONS_MARK if scored else COPY_MARK
+    if path.is_dir():
+        raise InputError(f"{option} {path} is a folder. Name a file, such as {path / 'boxes.json'}.")
+    if path.exists() and (head := read_head(path)) and mark.encode() not in head:
+        raise InputError(f"{option} {path} exists, and this command did not write it. Name a new file, or delete it.")
+    if not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():
+        raise InputError(f"{option} {path} lies inside a file. Name another.")
 
 
 def write_coco(data: LabelledSet | Predictions, path: Path) -> None:

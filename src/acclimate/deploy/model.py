@@ -16,12 +16,11 @@ from acclimate.data.images import decode
 from acclimate.data.loader import prefetched, resize
 from acclimate.data.reading import read_images
 from acclimate.data.records import Category, ImageSet, Predictions
-from acclimate.errors import InputError
 from acclimate.hardware import usable_cores
 from acclimate.models.store import StoredModel
+from acclimate.options import DEFAULT_THRESHOLD, require_probability
 from acclimate.terminal import notify
 
-DEFAULT_THRESHOLD = 0.5
 _BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**22}
 
 ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -62,7 +61,9 @@ class Model:
     def classes(self) -> tuple[Category, ...]:
         return self.info.classes
 
-    def predict(self, images: ImageLike | Iterable[ImageLike], threshold: float = DEFAULT_THRESHOLD) -> list[Detections]:
+    def predict(
+        self, images: ImageLike | Iterable[ImageLike], threshold: float = DEFAULT_THRESHOLD
+    ) -> list[Detections]:
         """One result for each image: a path, a PIL image or an [H, W, 3] RGB array. A folder stands for its images."""
         require_probability(threshold)
         if isinstance(images, str | os.PathLike):
@@ -74,7 +75,7 @@ class Model:
         resized = prefetched(self._resized, images, workers=min(8, usable_cores()))
         for canvas, alike in groupby(resized, lambda image: canvas_for([image.pixels.shape[:2]])):
             size = max(1, _BATCH_PIXELS[self.device.type] // (canvas[0] * canvas[1]))
-            while batch := list(islice(alike, size)):  # noqa: B031 (each slice goes on where the last ended)
+            while batch := list(islice(alike, size)):
                 yield from self._detect(batch, canvas, threshold)
 
     def _resized(self, source: ImageLike) -> _Resized:
@@ -115,8 +116,3 @@ class Model:
             classes=np.concatenate([result.classes for result in results]),
             scores=np.concatenate([result.scores for result in results]),
         )
-
-
-def require_probability(threshold: float) -> None:
-    if not 0 <= threshold <= 1:
-        raise InputError(f"--threshold {threshold}: a score lies between 0 and 1. Use one such as 0.5.")

@@ -41,6 +41,19 @@ class DetectionScores:
     def as_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
 
+    def text(self) -> str:
+        def row(name: str, ap50: float | None, ap: float | None, boxes: int) -> str:
+            scores = "".join(f"{'-' if score is None else f'{score:.1f}':>7}" for score in (ap50, ap))
+            return f"{scores}{boxes:>9,}  {name}"
+
+        lines = [f"{'AP50':>7}{'AP':>7}{'boxes':>9}  class"]
+        lines += [row(name, of.ap50, of.ap, of.boxes) for name, of in self.per_class.items()]
+        lines.append(row("(all)", self.ap50, self.ap, sum(of.boxes for of in self.per_class.values())))
+        if self.threshold is not None:
+            figures = f"precision {self.precision:.1f}, recall {self.recall:.1f}, F1 {self.f1:.1f}"
+            lines.append(f"At score {self.threshold:g}: {figures}")
+        return "\n".join(lines)
+
 
 def score_detections(truth: LabelledSet, found: Predictions, threshold: float | None = None) -> DetectionScores:
     """Score predictions on the same images, in the same order. Classes are matched by name.

@@ -25,7 +25,7 @@ class Backbone(nn.Module):
         if not timm.is_model(architecture):
             raise InputError(f"detector.backbone: timm has no model '{name}'. Try one such as resnet34.tv_in1k.")
         net: Any = timm.create_model(architecture, num_classes=0)
-        if not isinstance(net, ResNet):
+        if not issubclass(type(net), ResNet):
             raise InputError(f"detector.backbone: '{name}' is not of timm's ResNet family. Try resnet34.tv_in1k.")
         if weights is None:
             _open_residual_branches(net)
@@ -43,7 +43,7 @@ class Backbone(nn.Module):
             frozen.requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        """Normalised [N, 3, H, W] to a map [N, C, H / stride, W / stride] for each stage, at strides 4, 8, 16 and 32."""
+        """Normalised [N, 3, H, W] to a map [N, C, H / stride, W / stride] for each stage, from stride 4."""
         maps = [self.stem(pixels)]
         for stage in self.stages:
             maps.append(stage(maps[-1]))

@@ -22,13 +22,15 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
 
     backbone: nn.Module
     loss_terms: tuple[LossTerm, ...]
+    # The prefixes of the weights that belong to one list of classes.
+    class_layers: tuple[str, ...]
 
     @abstractmethod
     def features(self, images: Images) -> Features: ...
 
     @abstractmethod
     def sample(self, features: Features, labels: Boxes, seeds: Tensor) -> Sample:
-        """Choose where the outputs are scored, and match those places to labels. Teacher and student share the result."""
+        """Choose where the outputs are scored, and match those places to labels. Teacher and student share it."""
 
     @abstractmethod
     def outputs(self, features: Features, sample: Sample) -> Outputs:

@@ -45,4 +45,7 @@ def parts_of(config: Config, stage: StageName) -> list[tuple[Objective, int]]:
     if stage == "burn_in" or not config.distill.enabled:
         return [(supervised, config.batch_size)]
     target_images = config.batch_size // 2
-    return [(supervised, config.batch_size - target_images), (Distillation(config.distill, config.augment), target_images)]
+    return [
+        (supervised, config.batch_size - target_images),
+        (Distillation(config.distill, config.augment), target_images),
+    ]

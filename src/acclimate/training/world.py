@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from acclimate.errors import AcclimateError, InputError
+from acclimate.errors import AcclimateError, InputError, LostProcess
 from acclimate.terminal import notify, silence
 
 Result = TypeVar("Result")
@@ -109,7 +109,7 @@ def joined_world(device: torch.device) -> Iterator[World]:
         yield World(device, rank, size)
     except RuntimeError as error:
         if isinstance(error, dist.DistError) or "gloo" in str(error):
-            raise AcclimateError(f"Another process of the job has ended. Go on with --resume.\n{error}") from error
+            raise LostProcess(f"Another process of the job has ended. Go on with --resume.\n{error}") from error
         raise
     finally:
         dist.destroy_process_group()

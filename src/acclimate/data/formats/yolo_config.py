@@ -10,11 +10,9 @@ import yaml
 
 from acclimate.data.formats.class_lists import read_class_list
 from acclimate.data.formats.yolo_labels import Schema
-from acclimate.data.label_files import read_head, read_text, tidy_name
+from acclimate.data.label_files import read_head, read_yaml, tidy_name
 from acclimate.data.splits import Split, split_of_folder
 from acclimate.errors import InputError
-
-MAX_CONFIG_BYTES = 2**20
 
 _MOST_UNNAMED_CLASSES = 100_000
 
@@ -43,14 +41,8 @@ def is_config(file: Path) -> bool:
 
 
 def read_config(file: Path) -> Config:
-    try:
-        # The base loader keeps every value as typed: a class called `no` or `007` is not a boolean or a number.
-        document = yaml.load(read_text(file, MAX_CONFIG_BYTES), Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        reason = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise InputError(f"{file}{place}: not valid YAML ({reason}). Mend it there.") from None
+    # The base loader keeps every value as typed: a class called `no` or `007` is not a boolean or a number.
+    document = read_yaml(file, yaml.BaseLoader)
     if not isinstance(document, dict):
         raise InputError(f"{file}: not a YOLO data file. Give it the keys 'train', 'val' and 'names'.")
     document = {key.lower(): value for key, value in document.items() if value not in ("", "null", "~", "None", [])}

@@ -29,7 +29,9 @@ class RowMixer:
     @classmethod
     def from_dense(cls, matrix: Tensor) -> Self:
         rows, columns = matrix.nonzero(as_tuple=True)
-        return cls(columns.int(), matrix[rows, columns], _offsets(rows.bincount(minlength=len(matrix))), matrix.shape[1])
+        return cls(
+            columns.int(), matrix[rows, columns], _offsets(rows.bincount(minlength=len(matrix))), matrix.shape[1]
+        )
 
     @classmethod
     def separable(
@@ -64,7 +66,9 @@ class RowMixer:
         order = self.sources.argsort(stable=True)
         rows = torch.repeat_interleave(self.offsets.diff())
         offsets = _offsets(self.sources.bincount(minlength=self.table_rows))
-        return RowMixer(rows.index_select(0, order), self.weights.index_select(0, order), offsets, len(self.offsets) - 1)
+        return RowMixer(
+            rows.index_select(0, order), self.weights.index_select(0, order), offsets, len(self.offsets) - 1
+        )
 
     def __call__(self, table: Tensor) -> Tensor:
         """float32 [table_rows, C] to [output rows, C]."""

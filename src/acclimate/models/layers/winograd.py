@@ -21,7 +21,7 @@ _TILES_AT_ONCE = 512
 
 
 def _evaluation(coefficients: int) -> Tensor:
-    """[6, coefficients]: evaluates a polynomial at five points and infinity. These round less than the usual 1 and 2."""
+    """[6, coefficients]: evaluates a polynomial at five points and infinity. These round less than 1 and 2 do."""
     points = torch.tensor([0, 0.625, -0.625, 1.5, -1.5], dtype=torch.float64)
     at_infinity = torch.eye(coefficients, dtype=torch.float64)[-1:]
     return torch.cat([torch.linalg.vander(points, N=coefficients), at_infinity])

@@ -35,7 +35,7 @@ class Anchors:
         return result
 
     def neighbourhoods(self, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """For anchors [N, S], the rows of `Pyramid.table` in the 3x3 around each, and which are on the map: [N, S, 9]."""
+        """For anchors [N, S], the rows [N, S, 9] of `Pyramid.table` around each, and which are on the map."""
         cell = indices // self.per_cell
         level = (cell[..., None] >= self.levels[1:, 0]).sum(-1)
         before, height, width = self.levels[level][..., None].unbind(2)

@@ -31,6 +31,7 @@ class RcnnSample:
 
 class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
     loss_terms = ("objectness", "rpn_box", "class", "roi_box")
+    class_layers = ("head.classifier.", "head.regressor.")
     pixel_mean: Tensor
     pixel_std: Tensor
 
@@ -44,7 +45,7 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
         self.pyramid = PyramidNetwork(backbone.channels, spec.pyramid_channels)
         self.rpn = ProposalNetwork(spec.pyramid_channels, len(spec.anchor_ratios))
         self.head = BoxHead(spec.pyramid_channels, spec.head_width, classes)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def features(self, images: Images) -> Pyramid:
         pixels = images.pixels.flip(1) if self.spec.bgr else images.pixels
@@ -72,7 +73,9 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
         return RcnnOutputs(objectness, rpn_deltas, *self.head(sample.regions.pool(features)))
 
     def losses(self, outputs: RcnnOutputs, sample: RcnnSample, terms: Collection[LossTerm]) -> dict[str, Tensor]:
-        return supervised_losses(outputs, sample.anchor_matches, sample.region_matches, self.spec.sampled_anchors, terms)
+        return supervised_losses(
+            outputs, sample.anchor_matches, sample.region_matches, self.spec.sampled_anchors, terms
+        )
 
     def soft_losses(
         self, outputs: RcnnOutputs, teacher: RcnnOutputs, sample: RcnnSample, settings: Distill

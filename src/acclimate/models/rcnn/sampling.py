@@ -60,7 +60,9 @@ def sample_regions(proposals: Proposals, labels: Boxes, seeds: Tensor, count: in
     boxes, real = torch.cat([proposals.boxes, labels.corners], 1), torch.cat([proposals.valid, labels.valid], 1)
     positive = real & (_overlaps(boxes, labels).amax(2) >= _REGION_POSITIVE_FROM)
     # A proposal's draw follows its anchor, not its rank, which a rounding error could change.
-    draws = torch.cat([uniform(seeds, "proposals", proposals.anchors), uniform(seeds, "labels", labels.valid.shape[1])], 1)
+    draws = torch.cat(
+        [uniform(seeds, "proposals", proposals.anchors), uniform(seeds, "labels", labels.valid.shape[1])], 1
+    )
     indices, valid = _balanced(positive, real & ~positive, draws, count, _REGION_POSITIVE_SHARE)
     regions = pick(boxes, indices) * valid[..., None]
     return regions, match(regions, labels, valid, pick(positive, indices) & valid, HEAD_WEIGHTS)

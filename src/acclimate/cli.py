@@ -1,0 +1,66 @@
+"""The `acclimate` command. Results go to standard output, and progress and errors to standard error."""
+
+import functools
+import io
+import json
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from acclimate import api
+from acclimate.errors import AcclimateError, InputError
+
+app = App(
+    name="acclimate",
+    help="Adapt an object detector to a new site, season or sensor from unlabelled images.",
+    suppress_keyboard_interrupt=False,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), consume_multiple=True),
+)
+
+
+def _printing(function: Callable[..., Any]) -> Callable[..., None]:
+    @functools.wraps(function)
+    def command(*args: Any, **kwargs: Any) -> None:
+        result = function(*args, **kwargs)
+        if function is api.predict:
+            print(f"Wrote {len(result.boxes):,} boxes in {len(result):,} images to {kwargs['out']}")
+        else:
+            print(json.dumps(result) if isinstance(result, dict) else result.text())
+
+    # cyclopts evaluates every annotation, and the types of the results are imported only on use.
+    command.__annotations__ = function.__annotations__ | {"return": None}
+    return command
+
+
+_COMMANDS: tuple[Callable[..., Any], ...] = (api.demo, api.check, api.train, api.adapt, api.predict, api.evaluate)
+for _order, _function in enumerate(_COMMANDS):
+    app.command(_printing(_function), sort_key=_order)
+
+
+def run(tokens: Sequence[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    try:
+        app(tokens, exit_on_error=False, print_error=False, result_action="return_value")
+    except (CycloptsError, InputError) as error:
+        return _fail(f"Error: {error}", 2)
+    except (AcclimateError, OSError) as error:
+        return _fail(f"Error: {error}", 1)
+    except KeyboardInterrupt as interrupt:
+        return _fail(str(interrupt) or "Stopped.", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""`acclimate demo`: a drawn data set, and the real pipeline on it."""

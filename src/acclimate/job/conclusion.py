@@ -1,0 +1,67 @@
+"""The end of a run: score its two models, and write the summary and the report."""
+
+from acclimate.config import Config
+from acclimate.data.run_data import RunData
+from acclimate.deploy.model import Model
+from acclimate.files import write_text
+from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.scoring import score_model
+from acclimate.job.settings import as_json
+from acclimate.models.store import StoredModel
+from acclimate.report.page import render_page
+from acclimate.report.summary import Delivered, Scores, Summary
+from acclimate.training.log import read_log
+from acclimate.training.world import World
+
+# A model that adapts gives up a little on the source. More than this suggests that training went wrong.
+_TOLERATED_SOURCE_LOSS = 5
+
+
+def score_models(source_only: StoredModel, delivered: StoredModel, data: RunData, world: World) -> dict[str, Scores]:
+    def scores_of(stored: StoredModel, title: str) -> Scores:
+        model, sets = Model(stored, world.device), {"source_val": data.source_val, "target_test": data.target_test}
+        return Scores(
+            **{
+                role: score_model(model, truth, world, f"Scoring the {title} model on {role}").ap50
+                for role, truth in sets.items()
+                if truth is not None
+            }
+        )
+
+    before = scores_of(source_only, "source-only")
+    return {
+        "source_only": before,
+        "delivered": before if delivered is source_only else scores_of(delivered, "delivered"),
+    }
+
+
+def summarise(config: Config, scores: dict[str, Scores], seconds: float, folder: RunFolder) -> Summary:
+    before, after = scores["source_only"], scores["delivered"]
+    warnings = [
+        f"the delivered model scores {old - new:.1f} below {folder.source_only.name} on {title}. Consider using that."
+        for title, old, new, tolerated in (
+            ("the target test set", before.target_test, after.target_test, 0.05),
+            ("source validation", before.source_val, after.source_val, _TOLERATED_SOURCE_LOSS),
+        )
+        if old is not None and new is not None and old - new > tolerated
+    ]
+    pseudo_boxes = [entry["pseudo_boxes"] for entry in read_log(folder.log) if "pseudo_boxes" in entry]
+    if pseudo_boxes and not any(pseudo_boxes[len(pseudo_boxes) // 2 :]):
+        warnings.append(
+            f"late in adaptation the teacher scored nothing on the target above {config.distill.threshold}."
+            " If those images hold objects, train for longer or check that they resemble the source."
+        )
+    stage = "adapt" if config.steps else "burn_in"
+    rule = "the last teacher, chosen without target labels"
+    delivered = Delivered.model_validate({"stage": stage, "step": config.steps or config.burn_in_steps, "rule": rule})
+    return Summary(
+        method=config.method, seconds=round(seconds, 1), delivered=delivered, scores=scores, warnings=warnings
+    )
+
+
+def write_results(summary: Summary, plan: Plan, folder: RunFolder) -> None:
+    """The summary comes last, and so marks the run as finished."""
+    values = as_json(plan.config)
+    derived = [(key, values[key], reason) for key, reason in plan.reasons.items()]
+    write_text(folder.report, render_page(summary, read_log(folder.log), derived))
+    write_text(folder.summary, summary.model_dump_json(indent=2) + "\n")

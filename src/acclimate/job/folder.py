@@ -1,0 +1,109 @@
+"""The run folder: who may write to it, and the plan that a resumed run is held to."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from acclimate.config import Config, Section
+from acclimate.errors import InputError
+from acclimate.files import remove_unfinished_writes, write_text
+from acclimate.models.store import MODEL_FILE, ModelInfo
+
+RUN_FORMAT_VERSION = 1
+
+
+class Plan(Section):
+    """All that was settled before the first step. `given` is what the user asked for; `data` has a digest per set."""
+
+    format_version: int = RUN_FORMAT_VERSION
+    given: dict[str, Any]
+    config: Config
+    reasons: dict[str, str]
+    model: ModelInfo
+    data: dict[str, str]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model = path / MODEL_FILE
+        self.source_only = path / "source_only.safetensors"
+        self.summary = path / "summary.json"
+        self.log = path / "log.jsonl"
+        self.config = path / "config.yaml"
+        self.report = path / "report.html"
+        self.checkpoints = path / "checkpoints"
+        self._plan = self.checkpoints / "plan.json"
+        # In the order in which they are cleared: a half-cleared folder must not pass for a finished or resumable run.
+        self._files = (self._plan, self.summary, self.model, self.source_only, self.log, self.config, self.report)
+
+    def _contents(self) -> list[Path]:
+        return [file for file in (*self._files, *self.checkpoints.glob("checkpoint-*")) if file.exists()]
+
+    def require_free(self, overwrite: bool, inputs: Mapping[str, Path]) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"--out {self.path} is a file. Name a folder for the run.")
+        contents = self._contents()
+        if contents and not overwrite:
+            resume = "go on with it with --resume, " if self._plan.exists() else ""
+            raise InputError(
+                f"{self.path} already holds a run ({contents[0].name}). Choose another --out, {resume}"
+                "or replace it with --overwrite."
+            )
+        doomed = {file.resolve() for file in (self.path, *contents)} if contents else set()
+        for option, path in inputs.items():
+            if path.resolve() in doomed:
+                raise InputError(
+                    f"--overwrite would delete the {option} that the run starts from. Choose another --out."
+                )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system holds the lock for the process, so it ends with a kill or a reboot too."""
+        try:
+            self.checkpoints.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.checkpoints / "lock", blocking=False).acquire()
+        except Timeout:
+            raise InputError(
+                f"{self.path} is in use by another process. Wait for it, or choose another --out."
+            ) from None
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(f"--out {self.path} cannot be written ({error.strerror}). Choose another.") from None
+        with lock:
+            for folder in (self.path, self.checkpoints):
+                remove_unfinished_writes(folder)
+            yield
+
+    def begin(self, plan: Plan, overwrite: bool) -> None:
+        """With the lock held. Overwriting removes a run's own files, and nothing else that the folder holds."""
+        self.require_free(overwrite, {})
+        for file in self._contents():
+            file.unlink()
+        self.write_plan(plan)
+
+    def is_finished(self) -> bool:
+        return self.summary.exists() and self.model.exists()
+
+    def read_plan(self) -> Plan | None:
+        if not self._plan.exists():
+            return None
+        try:
+            content = json.loads(self._plan.read_bytes())
+            if content["format_version"] > RUN_FORMAT_VERSION:
+                raise InputError(f"{self.path}: run format {content['format_version']} needs a newer Acclimate.")
+            return Plan.model_validate(content)
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, ValidationError):
+            raise InputError(f"{self._plan} is damaged. Repeat the run with --config {self.config}.") from None
+
+    def write_plan(self, plan: Plan) -> None:
+        write_text(self._plan, plan.model_dump_json(indent=2))
+        # With the step counts in it, a time limit could only make a repeat differ.
+        settings = plan.config.model_dump(mode="json") | {"minutes": None}
+        header = "# Every setting as resolved. Pass this file as --config to repeat the run.\n"
+        write_text(self.config, header + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))

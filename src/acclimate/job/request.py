@@ -1,0 +1,47 @@
+"""What a call of `train` or `adapt` asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from acclimate.data.classes import parse_class_map
+from acclimate.errors import InputError
+from acclimate.job.settings import Settings, merge_request, parse_assignments, to_config
+
+
+@dataclass(frozen=True)
+class Request:
+    """`given` holds the user's settings by dotted key. `started` is when the command began, on the monotonic clock.
+
+    With `single_stage`, as in `train`, all steps go to the burn-in unless that has a length of its own.
+    """
+
+    given: dict[str, Any]
+    out: Path
+    resume: bool
+    overwrite: bool
+    single_stage: bool
+    started: float
+
+
+def make_request(out: Path | str, options: Mapping[str, Any], started: float, train_only: bool = False) -> Request:
+    """Check all that can be checked without PyTorch or the data, so that a typing mistake is answered at once."""
+    options = {key: value for key, value in options.items() if value is not None}
+    resume, overwrite, file = options.pop("resume", False), options.pop("overwrite", False), options.pop("config", None)
+    if resume and overwrite:
+        raise InputError("--resume keeps the run in --out and --overwrite replaces it. Pass only one.")
+    if "class_map" in options:
+        options["class_map"] = parse_class_map(options["class_map"])
+    options |= parse_assignments(options.pop("set", ()))
+    if train_only:
+        if options.get("target") or options.get("method", "source-only") != "source-only":
+            raise InputError("train takes no target and no method. Use adapt.")
+        options |= {"method": "source-only", "target": None}
+
+    given = merge_request(options, None if file is None else Path(file))
+    if resume:  # The run itself can supply what is missing.
+        to_config({"source": Path()} | given)
+    else:
+        Settings(given)
+    return Request(given, Path(out).expanduser().absolute(), resume, overwrite, train_only, started)

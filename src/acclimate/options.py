@@ -1,0 +1,79 @@
+"""The options that commands share. The docstring of `RunOptions` is the help of `train` and `adapt`."""
+
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from acclimate.errors import InputError
+
+DEFAULT_THRESHOLD = 0.5
+
+
+class RunOptions(TypedDict, total=False):
+    """An option that is left out, or None, takes its value from the config file or from a rule.
+
+    Parameters
+    ----------
+    source
+        The labelled images: a label file or a data set's folder.
+    source_val
+        Labelled source images to score on. Default: the data set's validation split, or a held-out share.
+    target_test
+        Labelled target images to score on. They never change the model.
+    class_map
+        OLD=NEW renames or merges a class; OLD= drops it.
+    model
+        rcnn-small (the default on a CPU), rcnn-r50 (on a GPU), or a trained model to go on from.
+    weights
+        Where a named model starts: imagenet (the default), none, or a safetensors file.
+    minutes
+        A time limit for the whole command. The steps are planned to fit it.
+    steps
+        Steps after the burn-in. For train without --burn-in-steps, all steps.
+    burn_in_steps
+        Steps on the source alone, before adaptation.
+    batch_size
+        Images a step: source plus target, over all devices.
+    image_size
+        The short side that images are resized to, in pixels.
+    precision
+        auto takes the fastest that the hardware has.
+    device
+        auto, cpu, cuda or cuda:N.
+    devices
+        How many GPUs, or CPU processes, share the work.
+    seed
+        The seed of all random choices. Default: 0.
+    resume
+        Go on with the run in --out, or start it if there is none.
+    overwrite
+        Replace the run in --out.
+    config
+        A YAML file of settings, such as a run's config.yaml.
+    set
+        key=value for any setting, such as augment.multi_scale=false.
+    """
+
+    source: Path | str
+    source_val: Path | str
+    target_test: Path | str
+    class_map: list[str] | dict[str, str | None]
+    model: str | Path
+    weights: str | Path
+    minutes: float
+    steps: int
+    burn_in_steps: int
+    batch_size: int
+    image_size: int
+    precision: Literal["auto", "fp32", "bf16", "fp16"]
+    device: str
+    devices: int
+    seed: int
+    resume: bool
+    overwrite: bool
+    config: Path | str
+    set: list[str] | dict[str, Any]
+
+
+def require_probability(threshold: float) -> None:
+    if not 0 <= threshold <= 1:
+        raise InputError(f"--threshold {threshold}: a score lies between 0 and 1. Use one such as 0.5.")

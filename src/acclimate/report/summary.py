@@ -1,0 +1,68 @@
+"""`summary.json`, and the same in words."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from acclimate.config import StageName
+
+
+class Scores(BaseModel):
+    """AP50 in percent, or None without such a set."""
+
+    source_val: float | None = None
+    target_test: float | None = None
+
+
+class Delivered(BaseModel):
+    stage: StageName
+    step: int
+    rule: str
+
+
+class Summary(BaseModel):
+    """`scores` has `source_only` and `delivered`, and in the demo `twin`: source-only trained equally long."""
+
+    method: str
+    seconds: float
+    delivered: Delivered
+    scores: dict[str, Scores]
+    warnings: list[str]
+
+    def __getitem__(self, key: str) -> Any:
+        """So that code written for `summary.json` works on this too."""
+        return self.model_dump()[key]
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """A table of the scores, with its heading first."""
+        titles = {"source_only": "source-only, before adaptation", "twin": "source-only, trained equally long"}
+        titles["delivered"] = f"delivered ({self.method})"
+        if self.delivered.stage == "burn_in":
+            del titles["source_only"]
+        elif self.method == "source-only":
+            titles["source_only"] = "before the second stage"
+        rows = [("AP50", "source validation", "target test")]
+        for name, title in titles.items():
+            if scores := self.scores.get(name):
+                rows.append((title, _percent(scores.source_val), _percent(scores.target_test)))
+        return rows
+
+    def notes(self) -> list[str]:
+        notes = [f"Delivered: {self.delivered.rule}, from {self.delivered.stage} step {self.delivered.step}."]
+        if self.method != "source-only" and "twin" not in self.scores and self.delivered.stage == "adapt":
+            notes.append(
+                "The delivered model has also trained for longer. For the gain from adaptation alone, compare it "
+                "with a run of --config config.yaml --method source-only."
+            )
+        if "twin" in self.scores:
+            gain = (self.scores["delivered"].target_test or 0) - (self.scores["twin"].target_test or 0)
+            notes.append(f"Gain on the target over source-only trained equally long: {gain:+.1f} AP50.")
+        return notes + [f"Warning: {warning}" for warning in self.warnings]
+
+    def text(self) -> str:
+        table = [f"{title:<36}{source:>18}{target:>14}" for title, source, target in self.rows()]
+        return "\n".join([*table, *self.notes()])
+
+
+def _percent(score: float | None) -> str:
+    return "-" if score is None else f"{score:.1f}"
