@@ -1,0 +1,118 @@
+"""CUDA against the CPU, whose routes differ for convolution, ROIAlign, matching and suppression."""
+
+import copy
+from dataclasses import astuple
+
+import pytest
+import tiny
+import torch
+
+from acclimate.config import Augment, Optimizer
+from acclimate.data.augment import augmented
+from acclimate.data.draws import random_bits
+from acclimate.hardware import autocast
+from acclimate.models.store import StoredModel, load_model, save_model
+from acclimate.objectives.distillation import Distillation
+from acclimate.objectives.supervised import Supervised
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+GPU = torch.device("cuda")
+
+
+@pytest.fixture(autouse=True)
+def full_float32(monkeypatch):
+    """By default cuDNN rounds the operands of a float32 convolution to 10 bits."""
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+@pytest.fixture(params=["bf16", "fp16"])
+def precision(request):
+    if request.param == "bf16" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        pytest.skip("the GPU has no bf16")
+    return request.param
+
+
+def on_gpu(model):
+    return copy.deepcopy(model).to(GPU)
+
+
+def on_cpu(tensors):
+    return {name: tensor.cpu() for name, tensor in tensors.items()}
+
+
+@torch.no_grad()
+def detect(model, images):
+    return model.detect(model.features(images))
+
+
+def test_draws_are_identical():
+    seeds = torch.tensor([0, 5, 2**32 - 1])
+    assert torch.equal(random_bits(seeds.to(GPU), "a", 100_000).cpu(), random_bits(seeds, "a", 100_000))
+
+
+@pytest.mark.parametrize("step", ["jitter", "blur", "erase", "mask"])
+def test_augmentation(step):
+    batch, settings = tiny.unlabelled_batch(tiny.SHAPES * 8), Augment(mask_block=8)
+    with autocast(GPU, "fp16"):
+        pixels = augmented(batch.to(GPU), [step], settings).pixels.cpu()
+    assert (pixels.int() - augmented(batch, [step], settings).pixels).abs().max() <= 1
+
+
+@pytest.mark.parametrize("stages", [3, 4])
+def test_detections(stages):
+    model, images = tiny.detector(backbone_stages=stages), tiny.labelled_batch().images
+    found = detect(on_gpu(model), images.to(GPU))
+    torch.testing.assert_close(astuple(found), astuple(detect(model, images)), rtol=0, atol=1e-2, check_device=False)
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [Supervised((), Augment()), Distillation(tiny.SOFT.model_copy(update={"target_view": ()}), Augment())],
+    ids=["supervised", "soft"],
+)
+@pytest.mark.parametrize("objects", [(2, 3), (0, 0)], ids=str)
+def test_losses_and_gradients(objective, objects):
+    student, teacher = tiny.detector(seed=1), tiny.with_steady_boxes(tiny.detector())
+    moved, batch = on_gpu(student), tiny.labelled_batch(objects=objects)
+    actual, expected = (
+        objective(batch.to(GPU), moved, on_gpu(teacher)).losses,
+        objective(batch, student, teacher).losses,
+    )
+    for losses in (actual, expected):
+        sum(losses.values()).backward()
+    tiny.assert_near(on_cpu(actual), expected, 1e-3)
+    tiny.assert_near(on_cpu(tiny.gradients(moved)), tiny.gradients(student), 2e-2)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_mixed_precision_steps(precision, optimizer):
+    batches, settings = [tiny.labelled_batch(), tiny.unlabelled_batch()], Optimizer(name=optimizer, learning_rate=3e-4)
+    exact = tiny.trainer(tiny.detector(), optimizer=settings).step(batches).values
+    student = tiny.detector()
+    trainer = tiny.trainer(student, device=GPU, precision=precision, optimizer=settings)
+    results = [trainer.step(batches) for _ in range(16)]  # fp16 skips the first few, while its loss scale settles.
+
+    def source_loss(values):
+        return sum(values[f"loss_{term}"] for term in tiny.TERMS)
+
+    assert source_loss(results[0].values) == pytest.approx(source_loss(exact), rel=0.15)
+    assert source_loss(results[-1].values) < source_loss(results[0].values)
+    assert not any(result.faults for result in results) and sum(result.skipped for result in results) <= 10
+    start = tiny.detector().state_dict()
+    for model in (student, trainer.method.teacher.model):
+        state = on_cpu(model.state_dict())
+        assert all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in state.values())
+        assert [name for name in tiny.gradients(student) if torch.equal(state[name], start[name])] == []
+
+
+def test_boxes_stay_float32_in_mixed_precision(precision):
+    with autocast(GPU, precision):
+        found = detect(on_gpu(tiny.detector()), tiny.labelled_batch().images.to(GPU))
+    assert found.valid.any() and found.corners.dtype == found.scores.dtype == torch.float32
+
+
+def test_a_model_saved_from_the_gpu_loads_on_the_cpu(tmp_path):
+    model = tiny.detector(seed=3)
+    save_model(StoredModel(on_gpu(model), tiny.model_info()), tmp_path / "model.safetensors")
+    torch.testing.assert_close(load_model(tmp_path).detector.state_dict(), model.state_dict(), rtol=0, atol=0)
