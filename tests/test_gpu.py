@@ -73,7 +73,7 @@ def test_detections(stages):
 )
 @pytest.mark.parametrize("objects", [(2, 3), (0, 0)], ids=str)
 def test_losses_and_gradients(objective, objects):
-    student, teacher = tiny.detector(seed=1), tiny.with_steady_boxes(tiny.detector())
+    student, teacher = tiny.detector(seed=1), tiny.detector()
     moved, batch = on_gpu(student), tiny.labelled_batch(objects=objects)
     actual, expected = (
         objective(batch.to(GPU), moved, on_gpu(teacher)).losses,

@@ -57,19 +57,6 @@ def detector(seed=0, **changes):
     return model
 
 
-def with_steady_boxes(model):
-    """Make its boxes the same to the last bit in any batch and on any device.
-
-    Anchors that tie for a box are found by exact equality, so a rounding error in a pseudo-box can change the sample.
-    """
-    with torch.no_grad():
-        for layer in (model.rpn.deltas, model.head.regressor):
-            layer.weight.zero_()
-            layer.bias.view(-1, 4)[:, 2:] = 0
-        model.head.regressor.bias.zero_()
-    return model
-
-
 def scene(shape, objects, random):
     """Coloured rectangles on noise: pixels [h, w, 3], corners [objects, 4] and classes [objects]."""
     pixels = random.integers(70, 130, (*shape, 3), dtype=np.uint8)

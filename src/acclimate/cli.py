@@ -3,6 +3,7 @@
 import functools
 import io
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -26,6 +27,8 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(*args: Any, **kwargs: Any) -> None:
         result = function(*args, **kwargs)
+        if os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) != "0" and function in (api.train, api.adapt):
+            return  # The job's first process prints the result.
         if function is api.predict:
             print(f"Wrote {len(result.boxes):,} boxes in {len(result):,} images to {kwargs['out']}")
         else:

@@ -33,7 +33,8 @@ def fastest_precision(device: torch.device) -> tuple[Precision, str]:
 
 
 def autocast(device: torch.device, precision: Precision) -> torch.autocast:
-    return torch.autocast(device.type, _DTYPES[precision], enabled=precision != "fp32")
+    # The cache would keep a weight that was cast without gradients, for proposals, and reuse it for the losses.
+    return torch.autocast(device.type, _DTYPES[precision], enabled=precision != "fp32", cache_enabled=False)
 
 
 def usable_cores() -> int:

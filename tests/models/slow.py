@@ -59,7 +59,7 @@ def label_anchors(anchor_boxes, corners):
         labels[overlaps.amax(0) >= 0.3] = -1
         labels[overlaps.amax(0) >= 0.7] = 1
         for of_box in overlaps:
-            labels[of_box == of_box.max()] = 1
+            labels[of_box >= of_box.max() * (1 - 1e-4)] = 1
     return labels
 
 

@@ -20,6 +20,7 @@ import pytest
 import torch
 from models import parity_case as case
 from tiny import TERMS
+from torchvision.ops import box_iou
 
 from acclimate.config import Distill, RcnnSpec
 from acclimate.data.batch import Boxes, Images, canvas_for
@@ -101,9 +102,13 @@ def test_training_proposals(run):
 
 
 def test_anchor_labels_before_sampling(run):
-    positive, negative = label_anchors(run.student.anchors(run.strong), LABELS)
-    assert torch.equal(positive, run.theirs["anchor_labels"] == 1)
-    assert torch.equal(negative, run.theirs["anchor_labels"] == 0)
+    """The same, but for anchors that tie for a box and that their exact comparison loses to rounding."""
+    anchors, theirs = run.student.anchors(run.strong), run.theirs["anchor_labels"]
+    positive, negative = label_anchors(anchors, LABELS)
+    exact = box_iou(LABELS.corners.double(), anchors.boxes.double().expand(2, -1, -1))
+    tied = ((exact >= exact.amax(2, keepdim=True) * (1 - 1e-4)) & LABELS.valid[..., None]).any(1)
+    assert torch.equal(positive, (theirs == 1) | tied)
+    assert torch.equal(negative, (theirs == 0) & ~tied)
 
 
 def test_supervised_losses(run):

@@ -70,7 +70,7 @@ def test_streams(stage, distill, expected):
 def test_a_step_weights_each_stream_by_its_share_at_any_micro_batch_size(micro_batch_size):
     distill = tiny.SOFT.model_copy(update={"hard": tiny.TERMS})
     trainer = tiny.trainer(tiny.detector(), batch_size=5, micro_batch_size=micro_batch_size, distill=distill)
-    student, teacher = copy.deepcopy(trainer.method.student), tiny.with_steady_boxes(trainer.method.teacher.model)
+    student, teacher = copy.deepcopy(trainer.method.student), trainer.method.teacher.model
     expected = {}
     for (objective, _), batch in zip(trainer.method.parts, batches(), strict=True):
         losses = objective(batch, student, teacher).losses

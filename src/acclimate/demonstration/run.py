@@ -15,7 +15,7 @@ from acclimate.job.request import make_request
 from acclimate.report.summary import Summary
 from acclimate.terminal import notify
 
-BURN_IN_STEPS, STEPS = 200, 250
+BURN_IN_STEPS, STEPS = 150, 200
 TRAINING_IMAGES, TEST_IMAGES = 200, 80
 
 

@@ -1,6 +1,7 @@
-"""Drawn sea-floor scenes. The source is a clear lagoon; the target is a murky harbour, seen by a noisier camera."""
+"""Drawn underwater scenes. The source is a clear lagoon; the target is a murky harbour, with many animals in shade."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,23 @@ _PLACES = 3  # Animals take distinct cells of a grid with this many on a side, s
 Floats = NDArray[np.float64]
 
 
+class _Site(NamedTuple):
+    """Each animal gets between `least_light` and all of the light."""
+
+    water: tuple[int, int, int]
+    least_light: float
+
+
+_LAGOON, _HARBOUR = _Site((40, 110, 170), 1), _Site((110, 150, 130), 0.1)
+
+
 def write_set(folder: Path, count: int, murky: bool, random: np.random.Generator, labelled: bool = True) -> Path:
     """Draw images into `folder`. Returns the COCO file beside it, or the folder if it is not `labelled`."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = tuple(folder / f"{number:04}.png" for number in range(count))
     boxes, classes = [], []
     for path in paths:
-        image, corners, kinds = _scene(random)
+        image, corners, kinds = _scene(random, _HARBOUR if murky else _LAGOON)
         (_murky(image, random) if murky else image).save(path, compress_level=1)
         boxes.append(corners)
         classes.append(kinds)
@@ -59,9 +70,9 @@ def _clouds(random: np.random.Generator, cells: int, side: int) -> Floats:
     return np.asarray(coarse.resize((side, side), Image.Resampling.BICUBIC), np.float64)[..., None]
 
 
-def _scene(random: np.random.Generator) -> tuple[Image.Image, Floats, NDArray[np.int64]]:
+def _scene(random: np.random.Generator, site: _Site) -> tuple[Image.Image, Floats, NDArray[np.int64]]:
     side = SIDE * _SUPERSAMPLING
-    water = np.array([40, 110, 170]) + random.uniform(-20, 20, 3) + 50 * (_clouds(random, 4, side) - 0.5)
+    water = site.water + random.uniform(-20, 20, 3) + 50 * (_clouds(random, 4, side) - 0.5)
     image = Image.fromarray(water.clip(0, 255).astype(np.uint8))
     draw = ImageDraw.Draw(image)
     for x, y, width, height in random.uniform((0, 0, 6, 6), (side, side, 30, 30), (6, 4)):
@@ -75,14 +86,15 @@ def _scene(random: np.random.Generator) -> tuple[Image.Image, Floats, NDArray[np
         turn = random.uniform(-0.6, 0.6)
         rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
         points = centre + _outline(_CLASSES[kind]) * (random.choice([-1, 1]), 1) @ rotation * random.uniform(22, 38)
-        draw.polygon([tuple(point) for point in points], tuple(random.integers((190, 110, 40), (256, 256, 256))))
+        colour = random.uniform((190, 110, 40), 255) * random.uniform(site.least_light, 1)
+        draw.polygon([tuple(point) for point in points], tuple(colour.astype(int)))
         boxes.append(np.r_[points.min(0), points.max(0)].clip(0, side) / _SUPERSAMPLING)
     return image.reduce(_SUPERSAMPLING), np.array(boxes), classes
 
 
 def _murky(image: Image.Image, random: np.random.Generator) -> Image.Image:
     clear = np.asarray(image.filter(ImageFilter.GaussianBlur(random.uniform(0.3, 1))), np.float64)
-    visibility = random.uniform(0.15, 0.7) * (0.6 + 0.6 * _clouds(random, 3, SIDE))
+    visibility = random.uniform(0.4, 0.9) * (0.6 + 0.6 * _clouds(random, 3, SIDE))
     silt = np.array([95, 110, 60]) + 70 * (_clouds(random, 10, SIDE) - 0.5)
-    pixels = visibility * clear + (1 - visibility) * silt + random.normal(0, 9, (SIDE, SIDE, 1))
+    pixels = visibility * clear + (1 - visibility) * silt + random.normal(0, 7, (SIDE, SIDE, 1))
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))

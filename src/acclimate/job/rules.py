@@ -45,6 +45,14 @@ def derive_from_hardware(settings: Settings, device: torch.device) -> None:
     settings.derive("workers", workers, "loader threads: 1 on a CPU, up to 8 for a GPU")
 
 
+def derive_from_source(settings: Settings, source: LabelledSet, device: torch.device, new_detector: bool) -> None:
+    _derive_image_size(settings, source, device)
+    if new_detector:
+        _derive_detector(settings, source)
+    _derive_capacity(settings, source)
+    _derive_training(settings, source, device)
+
+
 def _box_extents(source: LabelledSet, short_side: float, max_side: float) -> np.ndarray:
     """Width and height [boxes, 2] of the boxes that are trained on, after resizing."""
     sizes = source.images.sizes
@@ -52,7 +60,7 @@ def _box_extents(source: LabelledSet, short_side: float, max_side: float) -> np.
     return ((source.boxes[:, 2:] - source.boxes[:, :2]) * scales[:, None])[~source.ignored]
 
 
-def derive_image_size(settings: Settings, source: LabelledSet, device: torch.device) -> None:
+def _derive_image_size(settings: Settings, source: LabelledSet, device: torch.device) -> None:
     limits, sizes = _LIMITS[device.type], source.images.sizes
     relative_sides = np.sqrt(_box_extents(source, 1, math.inf).prod(1))
     for_small_boxes = _SMALL_BOX_PIXELS / np.percentile(relative_sides, _SMALL_BOX_PERCENTILE)
@@ -67,7 +75,7 @@ def derive_image_size(settings: Settings, source: LabelledSet, device: torch.dev
     settings.derive("max_side", max_side, "twice the short side, or more for panoramas")
 
 
-def derive_detector(settings: Settings, source: LabelledSet) -> None:
+def _derive_detector(settings: Settings, source: LabelledSet) -> None:
     config = settings.config
     extents = _box_extents(source, config.image_size, config.max_side)
     sides = np.sqrt(extents.prod(1))
@@ -84,7 +92,7 @@ def derive_detector(settings: Settings, source: LabelledSet) -> None:
         settings.derive("detector.backbone_stages", 3 if large <= 128 else 4, reason)
 
 
-def derive_capacity(settings: Settings, source: LabelledSet) -> None:
+def _derive_capacity(settings: Settings, source: LabelledSet) -> None:
     crowd = int(np.bincount(source.owners()[~source.ignored]).max())
     spec = settings.config.detector
     least = {"max_detections": 2, "proposals": 3, "test_candidates": 3, "train_candidates": 6}
@@ -93,7 +101,7 @@ def derive_capacity(settings: Settings, source: LabelledSet) -> None:
             settings.settle(f"detector.{name}", per_object * crowd, f"an image has up to {crowd} objects")
 
 
-def derive_training(settings: Settings, source: LabelledSet, device: torch.device) -> None:
+def _derive_training(settings: Settings, source: LabelledSet, device: torch.device) -> None:
     config = settings.config
     median = float(np.median(np.sqrt(_box_extents(source, config.image_size, config.max_side).prod(1))))
     block = int(np.clip(round(median / 3), 4, 32))

@@ -93,11 +93,7 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
     world.from_leader(lambda: folder.require_free(request.overwrite, inputs))
 
     data = _read_data(settings.config, world)
-    rules.derive_image_size(settings, data.source, world.device)
-    if stored is None:
-        rules.derive_detector(settings, data.source)
-    rules.derive_capacity(settings, data.source)
-    rules.derive_training(settings, data.source, world.device)
+    rules.derive_from_source(settings, data.source, world.device, new_detector=stored is None)
     model = starting_model(settings.config, data.source, stored)
     feed = Feed(in_model_classes(data.source, model.info.classes), data.target, settings.config)
 

@@ -118,9 +118,8 @@ def _superseded(stored: Mapping[str, Any], options: Mapping[str, Any]) -> tuple[
         if len(methods) > 1:
             prefixes += [key for name in methods & set(preset_names("methods")) for key in preset("methods", name)]
     if changes("model"):
-        prefixes += ["detector.", "optimizer.", "weights"]
-        if options["model"] not in preset_names("models"):
-            prefixes += ["burn_in_steps"]
+        is_named = options["model"] in preset_names("models")
+        prefixes += ["detector.", "weights", "optimizer." if is_named else "burn_in_steps"]
     if changes("image_size"):
         prefixes += ["max_side"]
     if changes("steps") and stored["steps"] == 0:

@@ -5,6 +5,8 @@ products are transformed into 4x4 output tiles (Lavin and Gray, "Fast Algorithms
 The backward pass is the transpose of the same three maps. The result is exact up to rounding.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -16,8 +18,10 @@ from acclimate.models.layers.mixer import RowMixer, as_maps, as_rows
 TILE = 4
 _POINTS = 6
 _POSITIONS = _POINTS**2
-# Images are taken together up to this many tiles: enough to fill a matrix product, few enough to stay in the cache.
-_TILES_AT_ONCE = 512
+# Enough to fill a matrix product, and few enough to stay in the cache.
+_TILES_AT_ONCE = 256
+
+Side = Literal["input", "output"]
 
 
 def _evaluation(coefficients: int) -> Tensor:
@@ -36,51 +40,74 @@ def tile_count(height: int, width: int) -> int:
     return -(-height // TILE) * -(-width // TILE)
 
 
-def _along_axis(transform: Tensor, extent: int) -> Tensor:
-    """[tiles * 6, extent]: the transform, repeated for each tile. Input tiles reach one pixel into their neighbours."""
+@dataclass(frozen=True)
+class _Part:
+    """Whole images, or a strip of one, with the row `above` and the row `below` it (each 0 or 1) that its tiles read."""
+
+    count: int
+    height: int
+    width: int
+    above: int = 0
+    below: int = 0
+
+
+def _parts(count: int, height: int, width: int) -> Iterator[tuple[_Part, slice, slice]]:
+    """Each part, with its input's and its output's rows among the N * H * W of the batch."""
+    images = max(1, _TILES_AT_ONCE // tile_count(height, width))
+    strips = -(-tile_count(height, width) // _TILES_AT_ONCE)
+    rows = TILE * -(-height // (TILE * strips))
+    for image in range(0, count, images):
+        for top in range(0, height, rows):
+            part = _Part(
+                min(images, count - image), min(rows, height - top), width, int(top > 0), int(top + rows < height)
+            )
+            start = (image * height + top) * width
+            stop = start + part.count * part.height * width
+            yield part, slice(start - part.above * width, stop + part.below * width), slice(start, stop)
+
+
+def _along_axis(transform: Tensor, extent: int, before: int = 0, after: int = 0) -> Tensor:
+    """[tiles * 6, before + extent + after]: the transform for each tile. Input tiles reach one pixel further out."""
     tiles, span = -(-extent // TILE), transform.shape[1]
     margin = (span - TILE) // 2
     matrix = torch.zeros(tiles, _POINTS, tiles * TILE + 2 * margin)
     pixels = torch.arange(tiles)[:, None, None] * TILE + torch.arange(span)
     matrix.scatter_(2, pixels.expand(-1, _POINTS, -1), transform.expand(tiles, -1, -1))
-    return matrix.flatten(0, 1)[:, margin : margin + extent]
+    return matrix.flatten(0, 1)[:, max(0, margin - before) : margin + extent + after]
 
 
 @lru_cache(maxsize=256)
-def _mixer(side: Literal["input", "output"], to_tiles: bool, count: int, height: int, width: int) -> RowMixer:
+def _mixer(side: Side, to_tiles: bool, part: _Part) -> RowMixer:
     """Pixels to rows ordered (tile, position), or rows ordered (position, tile) to pixels.
 
     The orders differ since the first reads each tile while it is in the cache, and the second is what `bmm` writes.
     """
-    along_y, along_x = (_along_axis(_INPUT if side == "input" else _OUTPUT, extent) for extent in (height, width))
+    transform = _INPUT if side == "input" else _OUTPUT
+    along_y, along_x = _along_axis(transform, part.height, part.above, part.below), _along_axis(transform, part.width)
+    pixels = along_y.shape[1] * part.width
     y = torch.arange(len(along_y)).view(1, -1, 1, _POINTS, 1)
     x = torch.arange(len(along_x)).view(1, 1, -1, 1, _POINTS)
-    origin = torch.arange(count).view(-1, 1, 1, 1, 1) * height * width
+    origin = torch.arange(part.count).view(-1, 1, 1, 1, 1) * pixels
     if not to_tiles:
-        y, x, origin = (part.permute(3, 4, 0, 1, 2) for part in (y, x, origin))
+        y, x, origin = (index.permute(3, 4, 0, 1, 2) for index in (y, x, origin))
     mixer = RowMixer.separable(
-        along_y, along_x, y=y, x=x, origin=origin, width=torch.tensor(width), table_rows=count * height * width
+        along_y, along_x, y=y, x=x, origin=origin, width=torch.tensor(part.width), table_rows=part.count * pixels
     )
     return mixer if to_tiles else mixer.transposed
 
 
-def _to_tiles(side: Literal["input", "output"], maps: Tensor) -> Tensor:
-    """[N, C, H, W] to [36, tiles, C]."""
-    count, channels, height, width = maps.shape
-    return _mixer(side, True, count, height, width)(as_rows(maps)).view(-1, _POSITIONS, channels).transpose(0, 1)
+def _mixer_of(side: Side, to_tiles: bool, part: _Part) -> RowMixer:
+    return _mixer(side, to_tiles, part if side == "input" else replace(part, above=0, below=0))
 
 
-def _to_rows(side: Literal["input", "output"], tiles: Tensor, like: Tensor) -> Tensor:
-    """[36, tiles, C] to [N * H * W, C], for the N, H and W of `like`."""
-    return _mixer(side, False, len(like), *like.shape[2:])(tiles.flatten(0, 1))
+def _to_tiles(side: Side, rows: Tensor, part: _Part) -> Tensor:
+    """[pixels, C] to [36, tiles, C]."""
+    return _mixer_of(side, True, part)(rows).view(-1, _POSITIONS, rows.shape[1]).transpose(0, 1)
 
 
-def _groups(maps: Tensor) -> tuple[Tensor, ...]:
-    return maps.split(max(1, _TILES_AT_ONCE // tile_count(*maps.shape[2:])))
-
-
-def _joined(parts: list[Tensor], like: Tensor) -> Tensor:
-    return as_maps(parts[0] if len(parts) == 1 else torch.cat(parts), len(like), *like.shape[2:])
+def _to_rows(side: Side, tiles: Tensor, part: _Part) -> Tensor:
+    """[36, tiles, C] to [pixels, C]."""
+    return _mixer_of(side, False, part)(tiles.flatten(0, 1))
 
 
 class WinogradConvolution(torch.autograd.Function):
@@ -88,27 +115,30 @@ class WinogradConvolution(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.size = len(maps), *maps.shape[2:]
+        rows = as_rows(maps)
         kernels = (_KERNEL @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(_POSITIONS, *weight.shape[:2])
-        ctx.save_for_backward(maps, kernels)
-        parts = [_to_rows("output", _to_tiles("input", group) @ kernels.mT, group) for group in _groups(maps)]
-        output = _joined(parts, maps)
+        ctx.save_for_backward(rows, kernels)
+        output = rows.new_empty(len(rows), len(weight))
+        for part, read, written in _parts(*ctx.size):
+            products = _to_tiles("input", rows[read], part) @ kernels.mT
+            torch.add(_to_rows("output", products, part), 0 if bias is None else bias, out=output[written])
         # Detached so that autograd does not take it for a view, which activations could not change in place.
-        return (output if bias is None else output.add_(bias[:, None, None])).detach()
+        return as_maps(output, *ctx.size).detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
-        maps, kernels = ctx.saved_tensors
+        rows, kernels = ctx.saved_tensors
         needs_maps, _, needs_bias = ctx.needs_input_grad
-        parts = []
-        of_kernels = torch.empty_like(kernels)
-        for number, (group, of_group) in enumerate(zip(_groups(maps), _groups(gradient), strict=True)):
-            of_products = _to_tiles("output", of_group)
-            of_kernels.baddbmm_(of_products.mT, _to_tiles("input", group), beta=min(number, 1))
+        of_output, of_rows, of_kernels = as_rows(gradient), torch.zeros_like(rows), torch.empty_like(kernels)
+        for number, (part, read, written) in enumerate(_parts(*ctx.size)):
+            of_products = _to_tiles("output", of_output[written], part)
+            of_kernels.baddbmm_(of_products.mT, _to_tiles("input", rows[read], part), beta=min(number, 1))
             if needs_maps:
-                parts.append(_to_rows("input", of_products @ kernels, group))
+                of_rows[read].add_(_to_rows("input", of_products @ kernels, part))
         of_weight = (_KERNEL.T @ of_kernels.flatten(1)).view(3, 3, *kernels.shape[1:]).permute(2, 3, 0, 1)
         return (
-            _joined(parts, maps) if needs_maps else None,
+            as_maps(of_rows, *ctx.size) if needs_maps else None,
             of_weight.contiguous(memory_format=torch.channels_last),
-            as_rows(gradient).sum(0) if needs_bias else None,
+            of_output.sum(0) if needs_bias else None,
         )

@@ -56,7 +56,8 @@ def suppress(
     count = len(boxes)
     image, index = valid.nonzero(as_tuple=True)
     labels = groups.expand_as(valid)[image, index] * count + image
-    kept = batched_nms(boxes[image, index], scores[image, index], labels, overlap)
+    # torchvision keeps labels apart by shifting their boxes, which float32 would round by whole pixels.
+    kept = batched_nms(boxes[image, index].double(), scores[image, index].double(), labels, overlap)
     survives = torch.zeros_like(valid).index_put_((image[kept], index[kept]), valid.new_ones(()))
     best = scores.masked_fill(~survives, -math.inf).topk(min(most, scores.shape[1])).indices
     return best, pick(survives, best)

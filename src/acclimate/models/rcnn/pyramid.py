@@ -30,7 +30,8 @@ class Pyramid:
     @cached_property
     def table(self) -> Tensor:
         """[cells, C]: every cell of every map, ordered level, image, row, column."""
-        return torch.cat([as_rows(level) for level in self.maps])
+        with torch.enable_grad():  # The first to ask may need no gradient, and a later one may.
+            return torch.cat([as_rows(level) for level in self.maps])
 
 
 def cells_before(shapes: Shapes) -> list[int]:

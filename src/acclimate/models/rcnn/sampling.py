@@ -14,6 +14,8 @@ from acclimate.models.rcnn.rpn import Proposals
 
 _ANCHOR_NEGATIVE_BELOW, _ANCHOR_POSITIVE_FROM, _REGION_POSITIVE_FROM = 0.3, 0.7, 0.5
 _ANCHOR_POSITIVE_SHARE, _REGION_POSITIVE_SHARE = 0.5, 0.25
+# Anchors of equal area tie for a box inside them. Under exact equality, rounding would pick some of them at random.
+_TIE_TOLERANCE = 1e-4
 # Bounds the memory of matching in crowded images. A CPU is fastest when the pairs fit in its cache.
 _PAIRS_AT_ONCE_CPU, _PAIRS_AT_ONCE_GPU = 2**21, 2**27
 
@@ -40,9 +42,9 @@ def label_anchors(anchors: Anchors, labels: Boxes) -> tuple[Tensor, Tensor]:
     for some in corners.split(max(1, pairs // best.numel()), dim=1):
         levels = anchors.overlaps(some)
         highest = torch.stack([level.amax(2, keepdim=True) for level in levels]).amax(0)
-        highest = highest.masked_fill(highest == 0, 2)
+        tied = (highest * (1 - _TIE_TOLERANCE)).masked_fill(highest == 0, 2)
         best = best.maximum(torch.cat([level.amax(1) for level in levels], 1))
-        best_of_a_box |= torch.cat([level.sub_(highest).amax(1) for level in levels], 1) == 0
+        best_of_a_box |= torch.cat([level.sub_(tied).amax(1) for level in levels], 1) >= 0
     positive = best_of_a_box | (best >= _ANCHOR_POSITIVE_FROM)
     return positive, ~positive & (best < _ANCHOR_NEGATIVE_BELOW)
 

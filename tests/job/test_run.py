@@ -1,0 +1,197 @@
+"""What a run writes, and what may and may not change its weights."""
+
+import json
+import shutil
+
+import pytest
+import torch
+import yaml
+from runs import log_of, options, same_weights, timeless_log
+from safetensors import safe_open
+from safetensors.torch import load_file
+
+import acclimate
+from acclimate.job.settings import KEYS
+
+
+def test_the_folder_holds_the_documented_files(finished):
+    names = {"model.safetensors", "source_only.safetensors", "summary.json", "log.jsonl", "config.yaml", "report.html"}
+    assert {file.name for file in finished.iterdir()} == names | {"checkpoints"}
+    summary = json.loads((finished / "summary.json").read_text())
+    assert (summary["method"], summary["delivered"]["stage"], summary["delivered"]["step"]) == ("aldi++", "adapt", 2)
+    assert all(0 <= score <= 100 for model in summary["scores"].values() for score in model.values())
+    log = log_of(finished)
+    assert [(entry["stage"], entry["step"]) for entry in log] == [
+        ("burn_in", 1),
+        ("burn_in", 2),
+        ("adapt", 1),
+        ("adapt", 2),
+    ]
+    assert {f"loss_soft_{term}" for term in ("objectness", "rpn_box", "class", "roi_box")} <= log[-1].keys()
+    assert log[-1]["pseudo_boxes"] > 0
+    with safe_open(finished / "model.safetensors", "pt") as file:
+        metadata = {key: json.loads(value) for key, value in file.metadata().items()}
+    assert metadata["classes"][1] == {"name": "starfish", "id": 2}
+    assert metadata["origin"] == {"method": "aldi++", "stage": "adapt", "step": 2}
+    assert (metadata["format_version"], metadata["preprocessing"]["image_size"]) == (1, 96)
+
+
+def test_the_delivered_model_is_the_last_teacher(finished):
+    state = torch.load(max((finished / "checkpoints").glob("*.pt")))["trainer"]
+    delivered = load_file(finished / "model.safetensors")
+    assert all(torch.equal(delivered[name], tensor) for name, tensor in state["teacher"].items())
+    assert not torch.equal(delivered["head.fc1.weight"], state["student"]["head.fc1.weight"])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"set": {"workers": 0}}, {"set": {"workers": 3, "cache_gb": 0}}, {"set": {"checkpoint_seconds": 0}}],
+    ids=str,
+)
+def test_layout_and_test_labels_do_not_change_the_weights(scenes, finished, tmp_path, change):
+    acclimate.adapt(**options(scenes, tmp_path, **change))
+    assert same_weights(tmp_path, finished)
+    assert timeless_log(tmp_path) == timeless_log(finished)
+
+
+def test_labels_of_the_target_are_not_used(scenes, finished, tmp_path):
+    acclimate.adapt(**options(scenes, tmp_path, target=scenes / "target.json"))
+    assert same_weights(tmp_path, finished)
+
+
+def test_the_config_file_repeats_the_run(finished, tmp_path):
+    acclimate.adapt(config=finished / "config.yaml", out=tmp_path)
+    assert same_weights(tmp_path, finished)
+
+
+def test_the_twin_shares_the_burn_in_and_sees_no_target(finished, tmp_path):
+    acclimate.adapt(config=finished / "config.yaml", method="source-only", out=tmp_path / "twin")
+    assert same_weights(tmp_path / "twin", finished, "source_only.safetensors")
+    assert not any("soft" in name for name in log_of(tmp_path / "twin")[-1])
+    acclimate.train(config=finished / "config.yaml", model=finished / "source_only.safetensors", out=tmp_path / "short")
+    assert same_weights(tmp_path / "short", tmp_path / "twin")
+
+
+def test_a_trained_model_adapts_without_a_burn_in(scenes, finished, tmp_path):
+    start = finished / "source_only.safetensors"
+    changes = {"model": start, "weights": None, "burn_in_steps": None, "image_size": None}
+    acclimate.adapt(**options(scenes, tmp_path, set={"optimizer.backbone_factor": 1}, **changes))
+    assert {entry["stage"] for entry in log_of(tmp_path)} == {"adapt"}
+    assert same_weights(tmp_path, finished)
+
+
+def test_classes_of_a_trained_model_are_matched_by_name(scenes, finished, tmp_path):
+    labels = json.loads((scenes / "source.json").read_text())
+    labels["categories"] = [category | {"id": 10 - category["id"]} for category in reversed(labels["categories"])]
+    labels["annotations"] = [box | {"category_id": 10 - box["category_id"]} for box in labels["annotations"]]
+    shutil.copytree(scenes / "source", tmp_path / "source")
+    (tmp_path / "source.json").write_text(json.dumps(labels))
+    again = {"config": finished / "config.yaml", "model": finished / "source_only.safetensors"}
+    acclimate.adapt(**again, source=tmp_path / "source.json", out=tmp_path / "run")
+    assert same_weights(tmp_path / "run", finished)
+    with pytest.raises(acclimate.InputError, match=r"'eel'.*--weights"):
+        acclimate.adapt(**again, class_map=["fish=eel"], out=tmp_path / "refused")
+
+
+def test_weights_of_ours_can_learn_new_classes(scenes, finished, tmp_path):
+    changes = {"weights": finished, "class_map": {"fish": "eel", "starfish": None}, "target": None, "steps": None}
+    acclimate.train(**options(scenes, tmp_path, set={"optimizer.backbone_factor": 0}, **changes))
+    assert [category.name for category in acclimate.load(tmp_path).classes] == ["eel", "jellyfish"]
+    name = "backbone.stages.2.0.conv1.weight"
+    assert torch.equal(*(load_file(run / "model.safetensors")[name] for run in (tmp_path, finished)))
+
+
+def test_train_gives_all_steps_to_one_stage(scenes, tmp_path):
+    summary = acclimate.train(**options(scenes, tmp_path, target=None, burn_in_steps=None, steps=3))
+    assert (summary.method, summary.delivered.stage, summary.delivered.step) == ("source-only", "burn_in", 3)
+    assert summary.scores["delivered"].target_test is None
+
+
+def test_mean_teacher_learns_hard_objectness_and_class(scenes, tmp_path):
+    acclimate.adapt(**options(scenes, tmp_path, method="mean-teacher"))
+    distilled = {name for name in log_of(tmp_path)[-1] if "hard" in name or "soft" in name}
+    assert distilled == {"loss_hard_objectness", "loss_hard_class"}
+
+
+def test_a_time_limit_saves_step_counts_that_repeat_the_run(scenes, tmp_path, monkeypatch):
+    # A clock that only steps advance, so that the test does not depend on the machine's speed.
+    now, step = [0.0], acclimate.training.trainer.Trainer.step
+
+    def slow_step(trainer, batches):
+        now[0] += 2 if now[0] < 10 else 3
+        return step(trainer, batches)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("time.monotonic", lambda: now[0])
+        patch.setattr("acclimate.training.trainer.Trainer.step", slow_step)
+        acclimate.adapt(**options(scenes, tmp_path / "timed", minutes=0.6, steps=None, burn_in_steps=None))
+    assert 36 - 7 <= now[0] <= 36
+    config = yaml.safe_load((tmp_path / "timed" / "config.yaml").read_text())
+    assert min(config["burn_in_steps"], config["steps"]) > 1
+    assert config["burn_in_steps"] + config["steps"] == len(log_of(tmp_path / "timed"))
+    acclimate.adapt(config=tmp_path / "timed" / "config.yaml", out=tmp_path / "again")
+    assert same_weights(tmp_path / "again", tmp_path / "timed")
+
+
+CHANGES = {
+    "seed": 1,
+    "burn_in_steps": 1,
+    "steps": 1,
+    "batch_size": 3,
+    "image_size": 64,
+    "max_side": 80,
+    "precision": "bf16",
+    "detector.backbone": "resnet10t",
+    "detector.backbone_stages": 4,
+    "detector.frozen_stages": 2,
+    "detector.bgr": True,
+    "detector.pixel_mean": [0, 0, 0],
+    "detector.pixel_std": [99, 99, 99],
+    "detector.pyramid_channels": 16,
+    "detector.head_width": 16,
+    "detector.smallest_anchor": 8,
+    "detector.anchor_ratios": [1],
+    "detector.sampled_anchors": 8,
+    "detector.sampled_regions": 8,
+    "detector.train_candidates": 2,
+    "detector.test_candidates": 2,
+    "detector.proposals": 5,
+    "detector.max_detections": 1,
+    "optimizer.name": "sgd",
+    "optimizer.learning_rate": 0.002,
+    "optimizer.backbone_factor": 0.5,
+    "optimizer.weight_decay": 0.5,
+    "optimizer.clip_norm": 0.01,
+    "burn_in.source_view": [],
+    "burn_in.ema_rate": 0.1,
+    "burn_in.warmup_steps": 1,
+    "adapt.source_view": [],
+    "adapt.ema_rate": 0.1,
+    "adapt.warmup_steps": 1,
+    "distill.target_view": [],
+    "distill.threshold": 0.99,
+    "distill.hard": ["roi_box"],
+    "distill.soft": ["class"],
+    "distill.objectness_temperature": 0.1,
+    "distill.class_temperature": 0.1,
+    "distill.rpn_box_threshold": 0.1,
+    "augment.multi_scale": False,
+    "augment.flip": False,
+    "augment.blur_deviation": [3, 4],
+    "augment.mask_block": 30,
+    "augment.mask_share": 0.1,
+}
+
+
+@pytest.mark.parametrize("key", CHANGES)
+def test_each_setting_changes_the_weights(scenes, finished, tmp_path, key):
+    acclimate.adapt(**options(scenes, tmp_path, set={key: CHANGES[key]}))
+    assert not same_weights(tmp_path, finished)
+    shutil.rmtree(tmp_path)
+
+
+def test_every_setting_is_tried_somewhere():
+    elsewhere = {"source", "source_val", "target", "target_test", "class_map", "method", "model", "weights", "minutes"}
+    elsewhere |= {"device", "devices", "micro_batch_size", "workers", "cache_gb", "checkpoint_seconds"}
+    elsewhere |= {"detector.stride_in_1x1", "detector.min_score"}
+    assert set(KEYS) == CHANGES.keys() | elsewhere

@@ -1,0 +1,98 @@
+"""Tiny runs of the whole product, in this process or in real ones."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import torch
+from safetensors.torch import load_file
+
+# A low threshold, so that an untrained teacher gives pseudo-boxes.
+TINY = {
+    "detector.pyramid_channels": 32,
+    "detector.head_width": 32,
+    "detector.sampled_regions": 16,
+    "detector.train_candidates": 40,
+    "detector.test_candidates": 40,
+    "detector.proposals": 30,
+    "distill.threshold": 0.2,
+    "burn_in.ema_rate": 0.7,
+    "adapt.ema_rate": 0.7,
+    "burn_in.warmup_steps": 3,
+    "adapt.warmup_steps": 3,
+}
+
+
+def options(scenes, out, set=None, **changes):
+    base = {"source": scenes / "source.json", "source_val": scenes / "val.json", "target": scenes / "target"}
+    base |= {"model": "rcnn-small", "weights": "none", "device": "cpu", "precision": "fp32", "image_size": 96}
+    base |= {"batch_size": 4, "burn_in_steps": 2, "steps": 2, "out": out, "set": TINY | (set or {})}
+    return {key: value for key, value in (base | changes).items() if value is not None}
+
+
+def arguments(command, values):
+    tokens = [command]
+    for key, value in values.items():
+        flag = "--" + key.replace("_", "-")
+        if key == "set":
+            tokens += [flag, *(f"{name}={json.dumps(setting)}" for name, setting in value.items())]
+        else:
+            tokens += [flag] if value is True else [flag, str(value)]
+    return tokens
+
+
+@contextmanager
+def started(tokens, env=None, launcher=(), **popen):
+    """`acclimate` in a process of its own, which does not outlive the test."""
+    command = [sys.executable, *launcher, "-m", "acclimate", *tokens]
+    env = os.environ | {"OMP_NUM_THREADS": "1"} | (env or {})
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen) as run:
+        try:
+            yield run
+        finally:
+            run.kill()
+
+
+def ended(process):
+    out, errors = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, errors)
+
+
+def completed(tokens, **keywords):
+    with started(tokens, **keywords) as process:
+        return ended(process)
+
+
+def succeed(tokens, **keywords):
+    result = completed(tokens, **keywords)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def wait_for(condition, process=None):
+    give_up = time.monotonic() + 300
+    while not condition():
+        assert process is None or process.poll() is None, ended(process).stderr
+        assert time.monotonic() < give_up
+        time.sleep(0.005)
+
+
+def log_of(out):
+    file = out / "log.jsonl"
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+
+def reached(out, stage, step):
+    return lambda: any(entry["stage"] == stage and entry["step"] >= step for entry in log_of(out))
+
+
+def timeless_log(out):
+    return [{key: value for key, value in entry.items() if key != "seconds"} for entry in log_of(out)]
+
+
+def same_weights(first, second, name="model.safetensors"):
+    ours, theirs = load_file(first / name), load_file(second / name)
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[key], theirs[key]) for key in ours)

@@ -1,0 +1,110 @@
+"""The commands, as a user types them."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from runs import arguments, options
+
+import acclimate
+from acclimate.cli import run
+
+
+def test_help_and_check_do_not_import_torch(scenes):
+    code = (
+        "import sys; from acclimate.cli import run; "
+        "assert run(['adapt', '--help']) == run(['check', sys.argv[1]]) == 0; assert 'torch' not in sys.modules"
+    )
+    result = subprocess.run([sys.executable, "-c", code, scenes / "source.json"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "--burn-in-steps" in result.stdout
+    assert "jellyfish" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"method": "aldi+"}, "aldi++"),
+        ({"model": "rcnn-smal"}, "rcnn-small"),
+        ({"weights": "nowhere.safetensors"}, "nowhere.safetensors"),
+        ({"precision": "fp8"}, "fp8"),
+        ({"device": "gpu"}, "cuda"),
+        ({"steps": -1}, "steps"),
+        ({"steps": 0, "burn_in_steps": 0}, "nothing to train"),
+        ({"batch_size": 1}, "at least 2"),
+        ({"minutes": 0.0001}, "--minutes"),
+        ({"source": None}, "--source"),
+        ({"target": None}, "--target"),
+        ({"target": "nowhere"}, "nowhere"),
+        ({"config": "nowhere.yaml"}, "nowhere.yaml"),
+        ({"set": {"augment.multiscale": False}}, "augment.multi_scale"),
+        ({"set": {"distill.threshold": 80}}, "distill.threshold"),
+        ({"class_map": "fsh=eel"}, "'fsh'"),
+        ({"stpes": 3}, "stpes"),
+    ],
+    ids=str,
+)
+def test_a_mistake_gets_one_message_and_status_2(scenes, tmp_path, capsys, change, words):
+    assert run(arguments("adapt", options(scenes, tmp_path, **change))) == 2
+    printed = capsys.readouterr()
+    assert words in printed.err.partition("Error: ")[2]
+    assert not printed.out
+    assert not (tmp_path / "config.yaml").exists()
+
+
+def test_a_repeated_key_in_a_config_file_is_refused(tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text("augment:\n  flip: false\nseed: 1\naugment:\n  mask_block: 8\n")
+    assert run(["adapt", "--config", str(tmp_path / "mine.yaml"), "--out", str(tmp_path / "run")]) == 2
+    assert "line 4" in capsys.readouterr().err
+
+
+def test_a_model_its_predictions_and_the_summary_score_alike(scenes, finished, tmp_path, capsys):
+    found = tmp_path / "found.json"
+    assert run(["predict", str(finished), str(scenes / "val"), "--out", str(found), "--threshold", "0"]) == 0
+    capsys.readouterr()
+    expected = json.loads((finished / "summary.json").read_text())["scores"]["delivered"]["source_val"]
+    assert expected > 0
+    for scored in (["--model", str(finished)], ["--predictions", str(found)]):
+        assert run(["evaluate", str(scenes / "val.json"), *scored, "--json"]) == 0
+        scores = json.loads(capsys.readouterr().out)
+        assert scores["ap50"] == pytest.approx(expected)
+        assert scores["per_class"].keys() == {"fish", "starfish", "jellyfish"}
+
+
+def test_predictions_never_replace_labels(scenes, finished, tmp_path, capsys):
+    labels = tmp_path / "labels.json"
+    labels.write_text('{"images": []}')
+    for _ in range(2):
+        assert run(["predict", str(finished), str(scenes / "test"), "--out", str(tmp_path / "found.json")]) == 0
+    assert run(["predict", str(finished), str(scenes / "test"), "--out", str(labels)]) == 2
+    assert run(["check", str(scenes / "test.json"), "--save-coco", str(labels)]) == 2
+    assert labels.read_text() == '{"images": []}'
+
+
+def test_paths_pictures_and_arrays_give_the_same_boxes_in_original_pixels(scenes, finished, tmp_path):
+    model = acclimate.load(finished, device="cpu")
+    small = Image.open(scenes / "val" / "0000.png").resize((144, 96))
+    small.save(tmp_path / "small.png")
+    (alone,) = model.predict(tmp_path / "small.png", threshold=0)
+    other = Image.new("RGB", (50, 300))
+    _, picture, array, _ = model.predict([other, small, np.asarray(small), other], threshold=0)
+    assert len(alone) > 0
+    np.testing.assert_allclose(picture.boxes, alone.boxes, atol=0.01)
+    np.testing.assert_allclose(array.scores, alone.scores, atol=1e-5)
+
+    flat = [Image.new("RGB", size, "teal") for size in ((144, 96), (432, 288))]
+    near, far = (model.predict(image, threshold=0)[0] for image in flat)
+    np.testing.assert_allclose(far.boxes, 3 * near.boxes)
+    assert far.names == tuple(model.classes[index].name for index in far.classes)
+    threshold = float(np.median(alone.scores))
+    assert len(model.predict(small, threshold)[0]) == (alone.scores >= threshold).sum() < len(alone)
+
+
+def test_a_file_that_is_no_model_is_refused(scenes, finished, tmp_path):
+    (tmp_path / "cut.safetensors").write_bytes((finished / "model.safetensors").read_bytes()[:-9])
+    for path in (tmp_path / "cut.safetensors", scenes / "val.json", scenes):
+        with pytest.raises(acclimate.InputError, match=path.name):
+            acclimate.load(path)
