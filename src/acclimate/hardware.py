@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -10,6 +12,14 @@ from acclimate.config import Precision
 from acclimate.errors import InputError
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# From malloc.h. Each has our value, and the one that glibc itself arrives at in a program that frees large blocks.
+_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_MMAP_THRESHOLD = 1, -1, -4, -3
+_MALLOC_OPTIONS = {
+    _M_MXFAST: (0, 128),  # Scraps in fast bins would keep large free blocks from joining.
+    _M_TRIM_THRESHOLD: (2**31 - 1, 2**26),
+    _M_MMAP_MAX: (0, 2**16),
+    _M_MMAP_THRESHOLD: (2**25, 2**25),
+}
 
 
 def choose_device(name: str) -> torch.device:
@@ -41,10 +51,18 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def keep_freed_memory() -> None:
+@contextmanager
+def reusing_freed_memory() -> Iterator[None]:
     """Have glibc reuse large blocks. It would return each to the system, and every step would fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # From malloc.h.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_max, 0)
-        mallopt(trim_threshold, 2**31 - 1)
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    for option, (value, _) in _MALLOC_OPTIONS.items():
+        libc.mallopt(option, value)
+    try:
+        yield
+    finally:
+        for option, (_, default) in _MALLOC_OPTIONS.items():
+            libc.mallopt(option, default)
+        libc.malloc_trim(0)

@@ -49,7 +49,7 @@ def alone(scenes, tmp_path_factory):
 def assert_same_step(out, alone):
     assert (gradient(out) - gradient(alone)).norm() < 1e-4 * gradient(alone).norm()
     (ours,), (theirs,) = log_of(out), log_of(alone)
-    assert ours | {"seconds": 0} == pytest.approx(theirs | {"seconds": 0}, rel=1e-4)
+    assert ours | {"stage": 0, "seconds": 0} == pytest.approx(theirs | {"stage": 0, "seconds": 0}, rel=1e-4)
     score = json.loads((out / "summary.json").read_text())["scores"]["delivered"]["source_val"]
     config = json.loads((out / "checkpoints" / "plan.json").read_text())["config"]
     assert score > 0

@@ -8,7 +8,6 @@ import signal
 import pytest
 from runs import (
     arguments,
-    completed,
     ended,
     log_of,
     options,
@@ -81,12 +80,12 @@ def test_signals_save_first_and_damage_falls_back(scenes, unbroken, tmp_path):
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs a limit on the file size of a running process")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(scenes, unbroken, tmp_path):
-    # Room for a burn-in checkpoint, but not for one of adaptation, which also holds the source-only model.
-    limit = sum(file.stat().st_size for file in (unbroken / "checkpoints").glob("*.pt")) // 2
-    result = completed(
-        command(scenes, tmp_path, 1000), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-    )
+    with started(command(scenes, tmp_path, 1000)) as process:
+        wait_for(reached(tmp_path, "adapt", 1), process)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10**6, 10**6))
+        result = ended(process)
     assert result.returncode == 1
     assert "is full" in result.stderr
     assert "Traceback" not in result.stderr

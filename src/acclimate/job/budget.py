@@ -8,6 +8,7 @@ from acclimate.config import STAGES, STEP_KEYS, Config, StageName
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
+from acclimate.hardware import reusing_freed_memory
 from acclimate.job.settings import Settings
 from acclimate.models.store import StoredModel
 from acclimate.training.feed import Feed, build_trainer
@@ -66,7 +67,7 @@ def _time_step(model: StoredModel, config: Config, stage: StageName, feed: Feed,
     """On a copy, so that the run itself is the same with and without the measurement."""
     trainer = build_trainer(copy.deepcopy(model.detector), config, stage, world)
     ends: list[float] = []  # The first step warms the caches, and is not counted.
-    with feed.batches(trainer) as batches:
+    with reusing_freed_memory(), feed.batches(trainer) as batches:
         while len(ends) < 2 or not world.any(len(ends) > _MEASURED_STEPS or ends[-1] - ends[0] > seconds)[0]:
             trainer.step(next(batches))
             ends.append(time.monotonic())

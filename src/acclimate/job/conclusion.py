@@ -1,5 +1,7 @@
 """The end of a run: score its two models, and write the summary and the report."""
 
+from pathlib import Path
+
 from acclimate.config import Config
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
@@ -7,7 +9,7 @@ from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.scoring import score_model
 from acclimate.job.settings import as_json
-from acclimate.models.store import StoredModel
+from acclimate.models.store import load_model
 from acclimate.report.page import render_page
 from acclimate.report.summary import Delivered, Scores, Summary
 from acclimate.training.log import read_log
@@ -17,22 +19,21 @@ from acclimate.training.world import World
 _TOLERATED_SOURCE_LOSS = 5
 
 
-def score_models(source_only: StoredModel, delivered: StoredModel, data: RunData, world: World) -> dict[str, Scores]:
-    def scores_of(stored: StoredModel, title: str) -> Scores:
-        model, sets = Model(stored, world.device), {"source_val": data.source_val, "target_test": data.target_test}
-        return Scores(
-            **{
-                role: score_model(model, truth, world, f"Scoring the {title} model on {role}").ap50
-                for role, truth in sets.items()
-                if truth is not None
-            }
-        )
+def score_models(config: Config, folder: RunFolder, data: RunData, world: World) -> dict[str, Scores]:
+    """The saved files are what is scored, just as `acclimate evaluate` would score them."""
 
-    before = scores_of(source_only, "source-only")
-    return {
-        "source_only": before,
-        "delivered": before if delivered is source_only else scores_of(delivered, "delivered"),
-    }
+    def scores_of(file: Path) -> Scores:
+        model = Model(world.from_leader(lambda: load_model(file)), world.device)
+        sets = {"source_val": data.source_val, "target_test": data.target_test}
+        scores = {
+            role: score_model(model, truth, world, f"Scoring {file.name} on {role}").ap50
+            for role, truth in sets.items()
+            if truth is not None
+        }
+        return Scores(**scores)
+
+    before = scores_of(folder.source_only)
+    return {"source_only": before, "delivered": scores_of(folder.model) if config.steps else before}
 
 
 def summarise(config: Config, scores: dict[str, Scores], seconds: float, folder: RunFolder) -> Summary:

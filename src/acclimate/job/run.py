@@ -10,7 +10,7 @@ from typing import Any
 from acclimate.config import STAGES, Config, StageName
 from acclimate.data.run_data import RunData, read_run_data
 from acclimate.errors import AcclimateError, InputError
-from acclimate.hardware import choose_device, keep_freed_memory
+from acclimate.hardware import choose_device
 from acclimate.job import rules
 from acclimate.job.budget import plan_minutes
 from acclimate.job.conclusion import score_models, summarise, write_results
@@ -41,7 +41,6 @@ class _Prepared:
 
 
 def run(request: Request) -> Summary:
-    keep_freed_memory()
     try:
         return _run(request)
     except OSError as error:
@@ -74,8 +73,8 @@ def _run(request: Request) -> Summary:
             prepared = _resume(plan.model_copy(update={"config": config}), data, folder, world)
 
         stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started)
-        source_only, delivered = stages.run(prepared.detector, prepared.feed, prepared.deadlines)
-        scores = score_models(source_only, delivered, prepared.data, world)
+        stages.run(prepared.detector, prepared.feed, prepared.deadlines)
+        scores = score_models(stages.plan.config, folder, prepared.data, world)
         summary = world.from_leader(lambda: summarise(stages.plan.config, scores, stages.seconds, folder))
         world.from_leader(lambda: write_results(summary, stages.plan, folder))
         return summary
@@ -124,6 +123,8 @@ def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prep
     else:
         world.notify(f"Resuming after {checkpoint['stage']} step {checkpoint['trainer']['steps_done']}.")
         detector = build_detector(plan.model)
+        if checkpoint["stage"] == "adapt" and not world.from_leader(folder.source_only.exists):
+            raise InputError(f"Cannot resume: {folder.source_only} is missing. Put it back, or start a new run.")
     world.from_leader(lambda: folder.write_plan(plan))
     feed = Feed(in_model_classes(data.source, plan.model.classes), data.target, config)
     return _Prepared(plan, data, feed, detector, {}, checkpoint)

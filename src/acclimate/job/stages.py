@@ -1,12 +1,13 @@
 """The stages of a run in sequence, from wherever the last checkpoint left them."""
 
-import copy
 import time
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from acclimate.config import STEP_KEYS, StageName
+from acclimate.config import STAGES, STEP_KEYS, StageName
+from acclimate.hardware import reusing_freed_memory
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.models.protocol import Detector
 from acclimate.models.store import Origin, StoredModel, save_model
@@ -22,7 +23,7 @@ class Stages:
     """Each stage starts from the teacher of the one before, with a new optimiser. `plan` gains the real step counts."""
 
     def __init__(
-        self, plan: Plan, folder: RunFolder, world: World, checkpoint: Mapping[str, Any] | None, started: float
+        self, plan: Plan, folder: RunFolder, world: World, checkpoint: dict[str, Any] | None, started: float
     ) -> None:
         self.plan, self.folder, self.world, self._checkpoint = plan, folder, world, checkpoint
         self._started = started - (checkpoint["seconds"] if checkpoint else 0)
@@ -33,60 +34,43 @@ class Stages:
         """Since the run began, without time that was lost to an interruption."""
         return time.monotonic() - self._started
 
-    def run(self, detector: Detector, feed: Feed, deadlines: Mapping[StageName, Deadline]) -> list[StoredModel]:
-        """Train, save and return the source-only model and the delivered one. Without a second stage they are one."""
-        if self._checkpoint and self._checkpoint["stage"] == "adapt":
-            source_only = self._stored(detector, "burn_in", self._checkpoint["source_only"])
-        elif self.plan.config.burn_in_steps:
-            source_only = self._train(detector, "burn_in", feed, deadlines, {})
-        else:
-            source_only = self._stored(detector, "burn_in", detector.state_dict())
-        self.world.from_leader(lambda: save_model(source_only, self.folder.source_only))
+    def run(self, detector: Detector, feed: Feed, deadlines: Mapping[StageName, Deadline]) -> None:
+        """Train, and save the model that each stage ends with."""
+        files: dict[StageName, Path] = {"burn_in": self.folder.source_only, "adapt": self.folder.model}
+        info = self.plan.model
+        for stage in STAGES[STAGES.index(self._checkpoint["stage"]) if self._checkpoint else 0 :]:
+            if self.plan.config.steps_of(stage):
+                with reusing_freed_memory():
+                    self._train(detector, stage, feed, deadlines.get(stage, Deadline()))
+                config = self.plan.config
+                method = config.method if stage == "adapt" else "source-only"
+                info = info.model_copy(
+                    update={"origin": Origin(method=method, stage=stage, step=config.steps_of(stage))}
+                )
+            self.world.from_leader(partial(save_model, StoredModel(detector, info), files[stage]))
 
-        delivered = source_only
-        if self.plan.config.steps:
-            weights = source_only.detector.state_dict()
-            detector.load_state_dict(weights)
-            delivered = self._train(detector, "adapt", feed, deadlines, {"source_only": weights})
-        self.world.from_leader(lambda: save_model(delivered, self.folder.model))
-        return [source_only, delivered]
-
-    def _train(
-        self,
-        student: Detector,
-        stage: StageName,
-        feed: Feed,
-        deadlines: Mapping[StageName, Deadline],
-        carried: dict[str, Any],
-    ) -> StoredModel:
+    def _train(self, student: Detector, stage: StageName, feed: Feed, deadline: Deadline) -> None:
+        """Leaves the student with the teacher's weights."""
         config = self.plan.config
         trainer = build_trainer(student, config, stage, self.world)
-        if self._checkpoint and self._checkpoint["stage"] == stage:
-            trainer.load_state_dict(self._checkpoint["trainer"])
-        self._checkpoint = None
+        if self._checkpoint:
+            trainer.load_state_dict(self._checkpoint.pop("trainer"))
+            self._checkpoint = None
 
-        save = partial(self.world.from_leader, partial(self._save, trainer, carried))
+        save = partial(self.world.from_leader, partial(self._save, trainer))
         title = "Burn-in" if stage == "burn_in" else "Adapting" if config.distill.enabled else "Training on the source"
         with feed.batches(trainer) as batches:
             log = self._log.write if self.world.leads else lambda entry: None
-            run_stage(trainer, batches, title=title, deadline=deadlines.get(stage, Deadline()), log=log, save=save)
+            run_stage(trainer, batches, title=title, deadline=deadline, log=log, save=save)
 
         if trainer.steps_done != config.steps_of(stage):
             config = config.model_copy(update={STEP_KEYS[stage]: trainer.steps_done})
             self.plan = self.plan.model_copy(update={"config": config})
             self.world.from_leader(lambda: self.folder.write_plan(self.plan))
         save()
-        return self._stored(student, stage, trainer.method.teacher.model.state_dict())
+        student.load_state_dict(trainer.method.teacher.model.state_dict())
+        student.zero_grad()
 
-    def _save(self, trainer: Trainer, carried: dict[str, Any]) -> None:
+    def _save(self, trainer: Trainer) -> None:
         state = {"stage": trainer.stage, "seconds": self.seconds, "log_length": self._log.sync()}
-        Checkpoints(self.folder.checkpoints).save(state | carried | {"trainer": trainer.state_dict()})
-
-    def _stored(self, like: Detector, stage: StageName, weights: Mapping[str, Any]) -> StoredModel:
-        """A model of its own, which further training does not change."""
-        detector, config, info = copy.deepcopy(like), self.plan.config, self.plan.model
-        detector.load_state_dict(weights)
-        if steps := config.steps_of(stage):
-            method = config.method if stage == "adapt" else "source-only"
-            info = info.model_copy(update={"origin": Origin(method=method, stage=stage, step=steps)})
-        return StoredModel(detector, info)
+        Checkpoints(self.folder.checkpoints).save(state | {"trainer": trainer.state_dict()})

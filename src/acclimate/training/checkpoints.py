@@ -25,11 +25,11 @@ class Checkpoints:
     def save(self, state: dict[str, Any]) -> None:
         existing = self._files()
         number = int(existing[-1].stem.removeprefix("checkpoint-")) + 1 if existing else 1
-        # By way of memory, since torch.save reports a full disk as a fault of its own.
-        serialised = io.BytesIO()
-        torch.save(state, serialised)
-        with atomic_write(self.folder / f"checkpoint-{number:08}.pt") as temporary:
-            temporary.write_bytes(serialised.getbuffer())
+        with atomic_write(self.folder / f"checkpoint-{number:08}.pt") as temporary, temporary.open("wb") as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:  # torch hides a full disk behind its failure to close the archive.
+                raise error.__context__ if isinstance(error.__context__, OSError) else error from None
         for old in self._files()[:-_KEPT]:
             old.unlink()
 

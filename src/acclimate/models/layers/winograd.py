@@ -6,7 +6,7 @@ The backward pass is the transpose of the same three maps. The result is exact u
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ TILE = 4
 _POINTS = 6
 _POSITIONS = _POINTS**2
 # Enough to fill a matrix product, and few enough to stay in the cache.
-_TILES_AT_ONCE = 256
+_TILES_AT_ONCE = 512
 
 Side = Literal["input", "output"]
 
@@ -33,7 +33,7 @@ def _evaluation(coefficients: int) -> Tensor:
 
 _INPUT = _evaluation(_POINTS).inverse().T.round(decimals=12).float()
 _OUTPUT = _evaluation(TILE).float()
-_KERNEL = torch.kron(_evaluation(3), _evaluation(3)).float()
+_KERNEL = _evaluation(3).float()
 
 
 def tile_count(height: int, width: int) -> int:
@@ -42,7 +42,7 @@ def tile_count(height: int, width: int) -> int:
 
 @dataclass(frozen=True)
 class _Part:
-    """Whole images, or a strip of one, with the row `above` and the row `below` it (each 0 or 1) that its tiles read."""
+    """Whole images, or a strip of one, whose tiles also read `above` and `below` it: 0 or 1 rows each."""
 
     count: int
     height: int
@@ -76,38 +76,49 @@ def _along_axis(transform: Tensor, extent: int, before: int = 0, after: int = 0)
     return matrix.flatten(0, 1)[:, max(0, margin - before) : margin + extent + after]
 
 
-@lru_cache(maxsize=256)
-def _mixer(side: Side, to_tiles: bool, part: _Part) -> RowMixer:
+def _tile_mixer(along_y: Tensor, along_x: Tensor, count: int, to_tiles: bool) -> RowMixer:
     """Pixels to rows ordered (tile, position), or rows ordered (position, tile) to pixels.
 
     The orders differ since the first reads each tile while it is in the cache, and the second is what `bmm` writes.
     """
-    transform = _INPUT if side == "input" else _OUTPUT
-    along_y, along_x = _along_axis(transform, part.height, part.above, part.below), _along_axis(transform, part.width)
-    pixels = along_y.shape[1] * part.width
+    height, width = along_y.shape[1], along_x.shape[1]
     y = torch.arange(len(along_y)).view(1, -1, 1, _POINTS, 1)
     x = torch.arange(len(along_x)).view(1, 1, -1, 1, _POINTS)
-    origin = torch.arange(part.count).view(-1, 1, 1, 1, 1) * pixels
+    origin = torch.arange(count).view(-1, 1, 1, 1, 1) * height * width
     if not to_tiles:
         y, x, origin = (index.permute(3, 4, 0, 1, 2) for index in (y, x, origin))
     mixer = RowMixer.separable(
-        along_y, along_x, y=y, x=x, origin=origin, width=torch.tensor(part.width), table_rows=part.count * pixels
+        along_y, along_x, y=y, x=x, origin=origin, width=torch.tensor(width), table_rows=count * height * width
     )
     return mixer if to_tiles else mixer.transposed
 
 
-def _mixer_of(side: Side, to_tiles: bool, part: _Part) -> RowMixer:
-    return _mixer(side, to_tiles, part if side == "input" else replace(part, above=0, below=0))
+@lru_cache(maxsize=256)
+def _map_mixer(side: Side, to_tiles: bool, part: _Part) -> RowMixer:
+    transform, reach = (_INPUT, (part.above, part.below)) if side == "input" else (_OUTPUT, (0, 0))
+    along_y, along_x = _along_axis(transform, part.height, *reach), _along_axis(transform, part.width)
+    return _tile_mixer(along_y, along_x, part.count, to_tiles)
 
 
 def _to_tiles(side: Side, rows: Tensor, part: _Part) -> Tensor:
     """[pixels, C] to [36, tiles, C]."""
-    return _mixer_of(side, True, part)(rows).view(-1, _POSITIONS, rows.shape[1]).transpose(0, 1)
+    return _map_mixer(side, True, part)(rows).view(-1, _POSITIONS, rows.shape[1]).transpose(0, 1)
 
 
 def _to_rows(side: Side, tiles: Tensor, part: _Part) -> Tensor:
     """[36, tiles, C] to [pixels, C]."""
-    return _mixer_of(side, False, part)(tiles.flatten(0, 1))
+    return _map_mixer(side, False, part)(tiles.flatten(0, 1))
+
+
+@lru_cache(maxsize=32)
+def _kernel_mixer(count: int, to_tiles: bool) -> RowMixer:
+    """Each of `count` kernels is a 3x3 image of one tile."""
+    return _tile_mixer(_KERNEL, _KERNEL, count, to_tiles)
+
+
+def _kernels(weight: Tensor) -> Tensor:
+    """[K, C, 3, 3] to [36, K, C]."""
+    return _kernel_mixer(len(weight), True)(as_rows(weight)).view(len(weight), _POSITIONS, -1).transpose(0, 1)
 
 
 class WinogradConvolution(torch.autograd.Function):
@@ -117,8 +128,8 @@ class WinogradConvolution(torch.autograd.Function):
     def forward(ctx: Any, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.size = len(maps), *maps.shape[2:]
         rows = as_rows(maps)
-        kernels = (_KERNEL @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(_POSITIONS, *weight.shape[:2])
-        ctx.save_for_backward(rows, kernels)
+        kernels = _kernels(weight)
+        ctx.save_for_backward(rows, weight)
         output = rows.new_empty(len(rows), len(weight))
         for part, read, written in _parts(*ctx.size):
             products = _to_tiles("input", rows[read], part) @ kernels.mT
@@ -128,17 +139,17 @@ class WinogradConvolution(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
-        rows, kernels = ctx.saved_tensors
+        rows, weight = ctx.saved_tensors
+        kernels = _kernels(weight)
         needs_maps, _, needs_bias = ctx.needs_input_grad
-        of_output, of_rows, of_kernels = as_rows(gradient), torch.zeros_like(rows), torch.empty_like(kernels)
+        of_output, of_rows, of_kernels = as_rows(gradient), torch.zeros_like(rows), rows.new_empty(kernels.shape)
         for number, (part, read, written) in enumerate(_parts(*ctx.size)):
             of_products = _to_tiles("output", of_output[written], part)
             of_kernels.baddbmm_(of_products.mT, _to_tiles("input", rows[read], part), beta=min(number, 1))
             if needs_maps:
                 of_rows[read].add_(_to_rows("input", of_products @ kernels, part))
-        of_weight = (_KERNEL.T @ of_kernels.flatten(1)).view(3, 3, *kernels.shape[1:]).permute(2, 3, 0, 1)
         return (
             as_maps(of_rows, *ctx.size) if needs_maps else None,
-            of_weight.contiguous(memory_format=torch.channels_last),
+            as_maps(_kernel_mixer(len(weight), False)(of_kernels.flatten(0, 1)), len(weight), 3, 3),
             of_output.sum(0) if needs_bias else None,
         )
