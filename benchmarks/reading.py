@@ -11,20 +11,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from acclimate.data.images import decode
+from acclimate.config import Augment
+from acclimate.data.loader import ImageStore, Stream
 from acclimate.data.reading import read_labelled
-from acclimate.data.records import LabelledSet
 
 SIDE = 128
 BOXES_PER_IMAGE = 50
 CLASSES = [f"class {index}" for index in range(20)]
-THREADS = 8
+THREADS, BATCH = 8, 4
 
 
 def scenes(box_count: int) -> Iterator[tuple[str, list[list[int]]]]:
@@ -97,21 +98,13 @@ def megabytes(field: str) -> float:
     return int(line.split()[1]) / 1024
 
 
-def load_share(data: LabelledSet, worker: int) -> int:
-    """What a loader's worker does: decode its images and fetch their boxes."""
-    boxes = 0
-    for index in range(worker, len(data), THREADS):
-        decode(data.images.paths[index])
-        boxes += len(data.boxes[data.rows(index)].astype(np.float32))
-    return boxes
-
-
 def measure(folder: Path) -> dict[str, float]:
     memory, start = megabytes("VmRSS"), time.perf_counter()
     data = read_labelled(folder, print)
     seconds, peak, resident = time.perf_counter() - start, megabytes("VmHWM") - memory, megabytes("VmRSS")
-    with ThreadPoolExecutor(THREADS) as pool:
-        boxes = sum(pool.map(lambda worker: load_share(data, worker), range(THREADS)))
+    stream = Stream("source", ImageStore(data.images, SIDE, SIDE, cache_bytes=0), data, BATCH, Augment(), seed=0)
+    with closing(stream.batches(0, slice(None), THREADS)) as batches:
+        boxes = sum(int(batch.labels.valid.sum()) for batch in islice(batches, len(data) // BATCH))
         threads = megabytes("VmRSS") - resident
     kept = sum(column.nbytes for column in (data.offsets, data.boxes, data.classes, data.ignored)) / 2**20
     return {"boxes": boxes, "seconds": seconds, "peak": peak, "kept": kept, "threads": threads}

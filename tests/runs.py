@@ -10,6 +10,8 @@ from contextlib import contextmanager
 import torch
 from safetensors.torch import load_file
 
+import acclimate
+
 # A low threshold, so that an untrained teacher gives pseudo-boxes.
 TINY = {
     "detector.pyramid_channels": 32,
@@ -96,3 +98,11 @@ def timeless_log(out):
 def same_weights(first, second, name="model.safetensors"):
     ours, theirs = load_file(first / name), load_file(second / name)
     return ours.keys() == theirs.keys() and all(torch.equal(ours[key], theirs[key]) for key in ours)
+
+
+def label_with_own_boxes(run, images, file):
+    """Every third box that the model finds. An untrained model scores 0 on real labels, whatever else goes wrong."""
+    acclimate.predict(run, images, out=file, threshold=0, device="cpu")
+    labels = json.loads(file.read_text())
+    file.write_text(json.dumps(labels | {"info": {}, "annotations": labels["annotations"][::3]}))
+    return file

@@ -6,8 +6,9 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
-from runs import arguments, options
+from runs import arguments, label_with_own_boxes, options
 
 import acclimate
 from acclimate.cli import run
@@ -61,14 +62,15 @@ def test_a_repeated_key_in_a_config_file_is_refused(tmp_path, capsys):
     assert "line 4" in capsys.readouterr().err
 
 
-def test_a_model_its_predictions_and_the_summary_score_alike(scenes, finished, tmp_path, capsys):
+def test_a_model_and_its_predictions_score_alike(scenes, finished, tmp_path, capsys):
     found = tmp_path / "found.json"
     assert run(["predict", str(finished), str(scenes / "val"), "--out", str(found), "--threshold", "0"]) == 0
     capsys.readouterr()
-    expected = json.loads((finished / "summary.json").read_text())["scores"]["delivered"]["source_val"]
-    assert expected > 0
+    labels = label_with_own_boxes(finished, scenes / "val", tmp_path / "labels.json")
+    expected = acclimate.evaluate(labels, model=finished).ap50
+    assert 0 < expected < 100
     for scored in (["--model", str(finished)], ["--predictions", str(found)]):
-        assert run(["evaluate", str(scenes / "val.json"), *scored, "--json"]) == 0
+        assert run(["evaluate", str(labels), *scored, "--json"]) == 0
         scores = json.loads(capsys.readouterr().out)
         assert scores["ap50"] == pytest.approx(expected)
         assert scores["per_class"].keys() == {"fish", "starfish", "jellyfish"}
@@ -101,6 +103,31 @@ def test_paths_pictures_and_arrays_give_the_same_boxes_in_original_pixels(scenes
     assert far.names == tuple(model.classes[index].name for index in far.classes)
     threshold = float(np.median(alone.scores))
     assert len(model.predict(small, threshold)[0]) == (alone.scores >= threshold).sum() < len(alone)
+
+
+def test_prediction_halves_a_batch_that_does_not_fit(scenes, finished, monkeypatch):
+    model = acclimate.load(finished, device="cpu")
+    expected, features = model.predict(scenes / "val", 0), model.detector.features
+
+    def limited(images):
+        if len(images) > 2:
+            raise torch.OutOfMemoryError
+        return features(images)
+
+    monkeypatch.setattr(model.detector, "features", limited)
+    for ours, theirs in zip(model.predict(scenes / "val", 0), expected, strict=True):
+        assert ours.path == theirs.path
+        np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-5)
+
+
+def test_check_lists_every_problem_and_training_the_first(scenes, tmp_path):
+    labels = json.loads((scenes / "source.json").read_text())
+    labels["annotations"] = [box | {"bbox": ["x", 1, 2, 3]} for box in labels["annotations"][:30]]
+    (scenes / "broken.json").write_text(json.dumps(labels))
+    with pytest.raises(acclimate.InputError, match=r"annotations\[29\]"):
+        acclimate.check(scenes / "broken.json")
+    with pytest.raises(acclimate.InputError, match="and 10 more"):
+        acclimate.train(source=scenes / "broken.json", out=tmp_path)
 
 
 def test_a_file_that_is_no_model_is_refused(scenes, finished, tmp_path):

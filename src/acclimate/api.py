@@ -137,21 +137,19 @@ def predict(
     format
         A whole COCO file, with a score on each box.
     threshold
-        The lowest score to keep. Use 0 for a file whose AP is to be measured.
+        The lowest score to keep. For a file whose AP is to be measured use 0, which keeps all above 0.05.
     device
         auto, cpu, cuda or cuda:N.
     """
     from acclimate.data.reading import read_images
     from acclimate.data.writing import require_replaceable, write_coco
-    from acclimate.terminal import notify, progress
+    from acclimate.terminal import notify
 
     require_probability(threshold)
     if format != "coco":
         raise InputError(f"--format {format}: use coco.")
     require_replaceable(Path(out), "--out", scored=True)
-    loaded, found = load(model, device=device), read_images(Path(images), notify)
-    with progress("Predicting", len(found)) as show:
-        predictions = loaded.as_predictions(found, loaded.collect(found.paths, threshold, show))
+    predictions = load(model, device=device).predict_set(read_images(Path(images), notify), threshold)
     write_coco(predictions, Path(out))
     return predictions
 
@@ -179,7 +177,7 @@ def evaluate(
     threshold
         Also give precision, recall and F1 at this score. It never changes AP.
     class_map
-        OLD=NEW renames or merges a class of the labels; OLD= drops it.
+        OLD=NEW renames or merges a class in the files, and OLD= drops it. A model keeps its own names.
     device
         auto, cpu, cuda or cuda:N.
     json
@@ -188,7 +186,7 @@ def evaluate(
     from acclimate.data.classes import notice_unknown_classes, parse_class_map
     from acclimate.data.reading import read_labelled, read_predictions
     from acclimate.evaluation.detection import score_detections
-    from acclimate.terminal import notify, progress
+    from acclimate.terminal import notify
 
     require_probability(threshold or 0)
     if (model is None) == (predictions is None):
@@ -198,8 +196,7 @@ def evaluate(
     if model is not None:
         loaded = load(model, device=device)
         notice_unknown_classes("The data set", truth, "the model", [c.name for c in loaded.classes], notify)
-        with progress("Predicting", len(truth)) as show:
-            found = loaded.as_predictions(truth.images, loaded.collect(truth.images.paths, 0, show))
+        found = loaded.predict_set(truth.images, 0)
     elif predictions is not None:
         found = read_predictions(Path(predictions), truth, notify, renames)
     scores = score_detections(truth, found, threshold)

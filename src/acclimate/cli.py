@@ -3,13 +3,12 @@
 import functools
 import io
 import json
-import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from acclimate import api
 from acclimate.errors import AcclimateError, InputError
@@ -27,8 +26,11 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(*args: Any, **kwargs: Any) -> None:
         result = function(*args, **kwargs)
-        if os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) != "0" and function in (api.train, api.adapt):
-            return  # The job's first process prints the result.
+        if function in (api.train, api.adapt):
+            from acclimate.training.world import launched_place
+
+            if (place := launched_place()) and place[0] > 0:
+                return  # The job's first process prints the result.
         if function is api.predict:
             print(f"Wrote {len(result.boxes):,} boxes in {len(result):,} images to {kwargs['out']}")
         else:
@@ -48,6 +50,9 @@ def run(tokens: Sequence[str]) -> int:
     """Carry out a command line, and return its exit status."""
     try:
         app(tokens, exit_on_error=False, print_error=False, result_action="return_value")
+    except MissingArgumentError as error:
+        hint = " Put paths before --class-map, which takes several values." if "--class-map" in tokens else ""
+        return _fail(f"Error: {error}{hint}", 2)
     except (CycloptsError, InputError) as error:
         return _fail(f"Error: {error}", 2)
     except (AcclimateError, OSError) as error:

@@ -101,10 +101,10 @@ def test_the_report_gives_counts_sizes_and_lookalike_classes(tmp_path):
     assert "differ only in spelling" in text
 
 
-def test_a_long_list_of_problems_is_capped(tmp_path):
+def test_a_long_list_of_problems_is_given_whole(tmp_path):
     put(tmp_path / "labels.json", coco({f"gone{index}": [] for index in range(50)}))
     lines = refusal(tmp_path).splitlines()
-    assert (lines[0], len(lines), lines[-1].strip()) == ("50 problems in the data:", 22, "... and 30 more.")
+    assert (lines[0], len(lines)) == ("50 problems in the data:", 51)
 
 
 def test_predictions_are_matched_by_file_and_class_names(tmp_path):

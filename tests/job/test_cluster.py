@@ -9,7 +9,18 @@ from contextlib import ExitStack
 
 import pytest
 import torch
-from runs import arguments, ended, log_of, options, reached, same_weights, started, succeed, wait_for
+from runs import (
+    arguments,
+    ended,
+    label_with_own_boxes,
+    log_of,
+    options,
+    reached,
+    same_weights,
+    started,
+    succeed,
+    wait_for,
+)
 
 import acclimate
 
@@ -19,10 +30,8 @@ ONE_STEP = {"optimizer.name": "sgd", "optimizer.weight_decay": 0, "detector.min_
 
 def one_step(scenes, out, set=None, **changes):
     """Six images: three of each domain, which two processes share unevenly. One has no boxes among its images."""
-    source = scenes / "one-empty.json"
-    return options(
-        scenes, out, ONE_STEP | (set or {}), source=source, batch_size=6, burn_in_steps=0, steps=1, **changes
-    )
+    changes = {"source": scenes / "one-empty.json", "source_val": scenes / "own-boxes.json"} | changes
+    return options(scenes, out, ONE_STEP | (set or {}), batch_size=6, burn_in_steps=0, steps=1, **changes)
 
 
 def gradient(out):
@@ -42,7 +51,8 @@ def alone(scenes, tmp_path_factory):
     labels["annotations"] = [box for box in labels["annotations"] if box["image_id"] == 1]
     (scenes / "one-empty.json").write_text(json.dumps(labels))
     out = tmp_path_factory.mktemp("alone")
-    acclimate.adapt(**one_step(scenes, out))
+    acclimate.adapt(**one_step(scenes, out, source_val=scenes / "val.json"))
+    label_with_own_boxes(out, scenes / "val", scenes / "own-boxes.json")
     return out
 
 
@@ -52,7 +62,7 @@ def assert_same_step(out, alone):
     assert ours | {"stage": 0, "seconds": 0} == pytest.approx(theirs | {"stage": 0, "seconds": 0}, rel=1e-4)
     score = json.loads((out / "summary.json").read_text())["scores"]["delivered"]["source_val"]
     config = json.loads((out / "checkpoints" / "plan.json").read_text())["config"]
-    assert score > 0
+    assert 0 < score < 100
     assert score == pytest.approx(acclimate.evaluate(config["source_val"], model=out, device="cpu").ap50, rel=1e-3)
 
 

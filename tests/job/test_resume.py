@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import pytest
+import torch
 from runs import (
     arguments,
     ended,
@@ -132,6 +133,23 @@ def test_a_run_is_replaced_only_when_asked(scenes, finished, copied):
 def test_changed_settings_are_refused_by_name(scenes, copied, change, words):
     with pytest.raises(acclimate.InputError, match=words):
         acclimate.adapt(**options(scenes, copied, resume=True, **change))
+
+
+def test_files_that_are_not_a_runs_are_never_replaced(scenes, tmp_path):
+    (tmp_path / "config.yaml").write_text("learning_rate: 1")
+    with pytest.raises(acclimate.InputError, match="not from a run"):
+        acclimate.adapt(**options(scenes, tmp_path, overwrite=True))
+    assert [file.name for file in tmp_path.iterdir()] == ["config.yaml"]
+
+
+def test_a_signal_during_a_stages_last_save_waits_for_it(scenes, finished, tmp_path, monkeypatch):
+    save = torch.save
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "save", lambda *given: (signal.raise_signal(signal.SIGINT), save(*given)))
+        with pytest.raises(KeyboardInterrupt, match="saved at the end of burn_in"):
+            acclimate.adapt(**options(scenes, tmp_path))
+    acclimate.adapt(out=tmp_path, resume=True)
+    assert same_weights(tmp_path, finished)
 
 
 def test_an_edited_config_file_is_refused(copied):

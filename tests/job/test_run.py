@@ -11,7 +11,9 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 
 import acclimate
+from acclimate.job.config_file import merge_request
 from acclimate.job.settings import KEYS
+from acclimate.training.trainer import Trainer
 
 
 def test_the_folder_holds_the_documented_files(finished):
@@ -113,19 +115,40 @@ def test_mean_teacher_learns_hard_objectness_and_class(scenes, tmp_path):
     assert distilled == {"loss_hard_objectness", "loss_hard_class"}
 
 
-def test_a_time_limit_saves_step_counts_that_repeat_the_run(scenes, tmp_path, monkeypatch):
-    # A clock that only steps advance, so that the test does not depend on the machine's speed.
-    now, step = [0.0], acclimate.training.trainer.Trainer.step
+@pytest.fixture
+def clock(monkeypatch):
+    """One that only steps advance, so that no test depends on the machine's speed. They slow down after the first."""
+    now, step = [0.0], Trainer.step
 
     def slow_step(trainer, batches):
-        now[0] += 2 if now[0] < 10 else 3
+        now[0] += 2 if now[0] < 10 else 2.5
         return step(trainer, batches)
 
-    with monkeypatch.context() as patch:
-        patch.setattr("time.monotonic", lambda: now[0])
-        patch.setattr("acclimate.training.trainer.Trainer.step", slow_step)
-        acclimate.adapt(**options(scenes, tmp_path / "timed", minutes=0.6, steps=None, burn_in_steps=None))
-    assert 36 - 7 <= now[0] <= 36
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    monkeypatch.setattr(Trainer, "step", slow_step)
+    return now
+
+
+def test_steps_that_do_not_fit_are_shortened_before_the_schedule_is_derived(scenes, tmp_path, clock):
+    values = options(scenes, tmp_path, target=None, burn_in_steps=None, steps=20_000, minutes=0.5)
+    del values["set"]["burn_in.ema_rate"]
+    summary = acclimate.train(**values)
+    assert clock[0] <= 30
+    assert "of the 20,000" in summary.warnings[0]
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text())["burn_in"]["ema_rate"] < 0.5
+
+
+@pytest.mark.parametrize("lengths", [{"burn_in_steps": 5, "steps": None}, {"burn_in_steps": None, "steps": 5}], ids=str)
+def test_a_given_length_is_kept_within_a_time_limit(scenes, tmp_path, clock, lengths):
+    acclimate.adapt(**options(scenes, tmp_path, minutes=0.7, **lengths))
+    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    assert clock[0] <= 42
+    assert all(config[key] == length for key, length in lengths.items() if length)
+
+
+def test_a_time_limit_saves_step_counts_that_repeat_the_run(scenes, tmp_path, clock):
+    acclimate.adapt(**options(scenes, tmp_path / "timed", minutes=0.6, steps=None, burn_in_steps=None))
+    assert 36 - 7 <= clock[0] <= 36
     config = yaml.safe_load((tmp_path / "timed" / "config.yaml").read_text())
     assert min(config["burn_in_steps"], config["steps"]) > 1
     assert config["burn_in_steps"] + config["steps"] == len(log_of(tmp_path / "timed"))
@@ -195,3 +218,35 @@ def test_every_setting_is_tried_somewhere():
     elsewhere |= {"device", "devices", "micro_batch_size", "workers", "cache_gb", "checkpoint_seconds"}
     elsewhere |= {"detector.stride_in_1x1", "detector.min_score"}
     assert set(KEYS) == CHANGES.keys() | elsewhere
+
+
+def test_a_train_runs_config_can_be_adapted_from(scenes, tmp_path):
+    values = options(scenes, tmp_path / "train", target=None, burn_in_steps=None)
+    values["set"] = {key: value for key, value in values["set"].items() if key.startswith("detector.")}
+    acclimate.train(**values)
+    summary = acclimate.adapt(config=tmp_path / "train" / "config.yaml", target=scenes / "target", out=tmp_path / "run")
+    assert (summary.method, summary.delivered.stage, summary.delivered.step) == ("aldi++", "adapt", 2)
+    assert same_weights(tmp_path / "run", tmp_path / "train", "source_only.safetensors")
+    assert yaml.safe_load((tmp_path / "run" / "config.yaml").read_text())["adapt"]["ema_rate"] < 0.5
+
+
+def test_options_never_drop_what_the_user_wrote(tmp_path):
+    (tmp_path / "mine.yaml").write_text("source: a.json\nmodel: rcnn-r50\noptimizer: {learning_rate: 5e-5}\n")
+    merged = merge_request({"model": "rcnn-small"}, tmp_path / "mine.yaml")
+    assert merged == {"source": str(tmp_path / "a.json"), "model": "rcnn-small", "optimizer.learning_rate": "5e-5"}
+
+
+def test_a_linked_label_file_is_read_where_the_link_is(scenes, finished, tmp_path):
+    (tmp_path / "blobs").mkdir()
+    shutil.copytree(scenes / "source", tmp_path / "source")
+    (tmp_path / "source.json").symlink_to(shutil.copy(scenes / "source.json", tmp_path / "blobs" / "0f3a"))
+    acclimate.adapt(**options(scenes, tmp_path / "run", source=tmp_path / "source.json"))
+    assert same_weights(tmp_path / "run", finished)
+
+
+def test_boxes_that_resizing_makes_tiny_are_warned_of(scenes, tmp_path):
+    labels = json.loads((scenes / "source.json").read_text())
+    labels["annotations"] = [box | {"bbox": [*box["bbox"][:2], 4, 4]} for box in labels["annotations"]]
+    (scenes / "specks.json").write_text(json.dumps(labels))
+    summary = acclimate.adapt(**options(scenes, tmp_path, source=scenes / "specks.json"))
+    assert "under 3.0 px" in summary.warnings[0]

@@ -48,7 +48,7 @@ def infinite_gradient(losses):
 @pytest.mark.parametrize("how", [nan_loss, infinite_gradient])
 def test_a_bad_step_changes_nothing_and_the_run_goes_on(scenes, tmp_path, monkeypatch, how):
     states = poison(monkeypatch, {2}, how)
-    acclimate.adapt(**options(scenes, tmp_path, steps=3))
+    assert "1 of 5 steps were skipped" in acclimate.adapt(**options(scenes, tmp_path, steps=3)).text()
     assert all(spoiled == unchanged for spoiled, unchanged in states)
     assert [entry.get("skipped", False) for entry in log_of(tmp_path)] == [False, False, False, True, False]
     assert "NaN" not in (tmp_path / "log.jsonl").read_text()

@@ -10,10 +10,11 @@ from acclimate.data.assembly import assemble_images
 from acclimate.data.classes import ClassMap, require_known_names
 from acclimate.data.data_set import DataSet
 from acclimate.data.discovery import UNLABELLED
-from acclimate.data.messages import count
+from acclimate.data.messages import DataProblems, count
 from acclimate.data.overlap import notice_shared_images
 from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet, LabelledSet
+from acclimate.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,14 @@ class CheckReport:
 
 
 def check_data(path: Path, class_map: ClassMap | None = None) -> CheckReport:
-    """Read every split and verify every image. Raises one InputError that lists the problems."""
+    """Read every split and verify every image. Raises one InputError that lists all the problems."""
+    try:
+        return _check(path, class_map)
+    except DataProblems as error:
+        raise InputError(error.text()) from None
+
+
+def _check(path: Path, class_map: ClassMap | None) -> CheckReport:
     notices: list[str] = []
     probe = ImageProbe()
     data_set = DataSet(path, class_map or {}, probe, notices.append)

@@ -67,9 +67,10 @@ def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = 
 
 
 def read_yaml(path: Path, loader: type[yaml.BaseLoader | yaml.SafeLoader]) -> Any:
+    text = read_text(path, MAX_CONFIG_BYTES)
     try:
-        return yaml.load(read_text(path, MAX_CONFIG_BYTES), Loader=loader)
-    except (yaml.YAMLError, RecursionError) as error:
+        return yaml.load(text, Loader=loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         reason = getattr(error, "problem", None) or str(error).partition("\n")[0]

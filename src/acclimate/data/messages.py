@@ -25,13 +25,26 @@ def quoted(names: Iterable[str]) -> str:
     return some((f"'{name}'" for name in names), limit=20)
 
 
+class DataProblems(InputError):
+    """Several problems in one error, so that they can be mended in one go. Only `check` lists more than the first."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def text(self, limit: int | None = None) -> str:
+        lines = [f"{count(len(self.problems), 'problem')} in the data:", *self.problems[:limit]]
+        if limit is not None and len(self.problems) > limit:
+            lines.append(f"... and {len(self.problems) - limit:,} more. `acclimate check` lists them all.")
+        return "\n  ".join(lines)
+
+    def __str__(self) -> str:
+        return self.text(_LISTED_PROBLEMS)
+
+
 def refuse(problems: Sequence[str]) -> None:
-    """Raise one error for all the problems, if there are any, so that they can be mended in one go."""
     distinct = list(dict.fromkeys(problems))
     if len(distinct) == 1:
         raise InputError(distinct[0])
     if distinct:
-        lines = distinct[:_LISTED_PROBLEMS]
-        if len(distinct) > _LISTED_PROBLEMS:
-            lines.append(f"... and {len(distinct) - _LISTED_PROBLEMS:,} more.")
-        raise InputError("\n  ".join([f"{count(len(distinct), 'problem')} in the data:", *lines]))
+        raise DataProblems(distinct)

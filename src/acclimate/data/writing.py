@@ -19,6 +19,8 @@ def require_replaceable(path: Path, option: str, scored: bool) -> None:
     mark = PREDICTIONS_MARK if scored else COPY_MARK
     if path.is_dir():
         raise InputError(f"{option} {path} is a folder. Name a file, such as {path / 'boxes.json'}.")
+    if path.suffix.lower() in (".csv", ".txt", ".xml"):
+        raise InputError(f"{option} {path}: the file will hold COCO JSON. Name it {path.with_suffix('.json').name}.")
     if path.exists() and (head := read_head(path)) and mark.encode() not in head:
         raise InputError(f"{option} {path} exists, and this command did not write it. Name a new file, or delete it.")
     if not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():

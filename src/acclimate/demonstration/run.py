@@ -21,7 +21,7 @@ TRAINING_IMAGES, TEST_IMAGES = 200, 80
 
 def run_demo(out: Path | None, seed: int, device: str, overwrite: bool, started: float) -> Summary:
     folder = RunFolder(out or _default_folder(overwrite))
-    folder.require_free(overwrite, {})
+    folder.require_free(overwrite, {}, resumable=False)
     data = folder.path / "demo-data"
     options: dict[str, Any] = {"model": "rcnn-small", "batch_size": 4, "seed": seed, "device": device, "steps": STEPS}
     options |= {"source": data / "source.json", "source_val": data / "source_val.json", "overwrite": overwrite}

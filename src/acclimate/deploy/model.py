@@ -1,7 +1,7 @@
 """A loaded model, and its detections in the pixels of the upright original image."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
@@ -16,10 +16,11 @@ from acclimate.data.images import decode
 from acclimate.data.loader import prefetched, resize
 from acclimate.data.reading import read_images
 from acclimate.data.records import Category, ImageSet, Predictions
+from acclimate.errors import AcclimateError
 from acclimate.hardware import usable_cores
 from acclimate.models.store import StoredModel
 from acclimate.options import DEFAULT_THRESHOLD, require_probability
-from acclimate.terminal import notify
+from acclimate.terminal import notify, progress
 
 _BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**22}
 
@@ -76,7 +77,7 @@ class Model:
         for canvas, alike in groupby(resized, lambda image: canvas_for([image.pixels.shape[:2]])):
             size = max(1, _BATCH_PIXELS[self.device.type] // (canvas[0] * canvas[1]))
             while batch := list(islice(alike, size)):
-                yield from self._detect(batch, canvas, threshold)
+                yield from self._detect_within_memory(batch, canvas, threshold)
 
     def _resized(self, source: ImageLike) -> _Resized:
         image = Path(source) if isinstance(source, str | os.PathLike) else source
@@ -84,6 +85,17 @@ class Model:
         original = upright.height, upright.width
         pixels = np.asarray(resize(upright, resized_shape(original, rules.image_size, rules.max_side)))
         return _Resized(pixels, original, image if isinstance(image, Path) else None)
+
+    def _detect_within_memory(
+        self, batch: Sequence[_Resized], canvas: tuple[int, int], threshold: float
+    ) -> list[Detections]:
+        try:
+            return self._detect(batch, canvas, threshold)
+        except torch.OutOfMemoryError as error:
+            if len(batch) == 1:
+                raise AcclimateError("One image does not fit in the GPU's memory. Use --device cpu.") from error
+        halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        return [result for half in halves for result in self._detect_within_memory(half, canvas, threshold)]
 
     @torch.no_grad()
     def _detect(self, batch: Sequence[_Resized], canvas: tuple[int, int], threshold: float) -> list[Detections]:
@@ -100,12 +112,16 @@ class Model:
             results.append(Detections(np.minimum(boxes, extent), scores, classes, names, image.path))
         return results
 
-    def collect(self, paths: Sequence[Path], threshold: float, on_progress: Callable[[int], None]) -> list[Detections]:
+    def collect(self, paths: Sequence[Path], threshold: float, title: str, shown: bool = True) -> list[Detections]:
         results = []
-        for result in self.stream(paths, threshold):
-            results.append(result)
-            on_progress(len(results))
+        with progress(title, len(paths), shown=shown) as show:
+            for result in self.stream(paths, threshold):
+                results.append(result)
+                show(len(results))
         return results
+
+    def predict_set(self, images: ImageSet, threshold: float) -> Predictions:
+        return self.as_predictions(images, self.collect(images.paths, threshold, "Predicting"))
 
     def as_predictions(self, images: ImageSet, results: Sequence[Detections]) -> Predictions:
         return Predictions(

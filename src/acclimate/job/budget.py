@@ -20,7 +20,7 @@ _MEASURED_STEPS, _MEASURED_IMAGES = 5, 8
 _MEASURING_SHARE = 0.01
 # For saving the models, writing the summary and leaving the interpreter.
 _CLOSING_SECONDS = 3
-_SCORING_MARGIN = 1.3
+_SCORING_MARGIN = _FIXED_MARGIN = 1.3
 
 
 def plan_minutes(
@@ -44,22 +44,34 @@ def plan_minutes(
             f"seconds, and a step {max(step_seconds.values()):.1f}. Give more minutes, or a smaller --image-size."
         )
 
-    estimated = [stage for stage in stages if settings.is_open(STEP_KEYS[stage])]
-    seconds = {stage: config.steps_of(stage) * step_seconds[stage] for stage in stages if stage not in estimated}
+    return _share_out(settings, step_seconds, available)
+
+
+def _share_out(settings: Settings, step_seconds: dict[StageName, float], available: float) -> dict[StageName, Deadline]:
+    """Stages of a given length come first. The others share what is left."""
+    config = settings.config
+    estimated = [stage for stage in step_seconds if settings.is_open(STEP_KEYS[stage])]
+    seconds = {s: _FIXED_MARGIN * config.steps_of(s) * each for s, each in step_seconds.items() if s not in estimated}
     if sum(seconds.values()) > available - 2 * sum(step_seconds[stage] for stage in estimated):
-        world.notify("The given steps do not fit in --minutes, so the stages will end early.")
-        seconds = {}
-    sharing = {stage: _TIME_SHARES[stage] for stage in stages if stage not in seconds}
-    spare = available - sum(seconds.values())
-    seconds |= {stage: spare * share / sum(sharing.values()) for stage, share in sharing.items()}
+        # Shortened now and not only by the deadline, so that the EMA rate and the warm-up suit the real length.
+        shrink = available * (1 - sum(_TIME_SHARES[stage] for stage in estimated)) / sum(seconds.values())
+        for stage in seconds:
+            seconds[stage] *= shrink
+            asked, fitting = config.steps_of(stage), max(1, int(seconds[stage] / step_seconds[stage]))
+            if fitting < asked:
+                settings.overrule(STEP_KEYS[stage], fitting, "as many as fit in --minutes")
+                settings.warnings.append(f"only {fitting:,} of the {asked:,} {stage} steps fit in --minutes.")
+    spare = (available - sum(seconds.values())) / (sum(_TIME_SHARES[stage] for stage in estimated) or 1)
     for stage in estimated:
+        seconds[stage] = spare * _TIME_SHARES[stage]
         reason = f"about: {seconds[stage]:.0f} s of --minutes at {step_seconds[stage]:.2f} s a step"
         settings.derive(STEP_KEYS[stage], max(1, int(seconds[stage] / step_seconds[stage])), reason)
 
     deadlines, end = {}, time.monotonic() + available
-    for stage in reversed(stages):
+    for stage in reversed(step_seconds):
         deadlines[stage] = Deadline(end, stage in estimated)
-        end -= seconds[stage]
+        # A burn-in of a given length may run into the time of an adaptation that has none.
+        end -= seconds[stage] / 2 if estimated == [stage] else seconds[stage]
     return deadlines
 
 

@@ -17,6 +17,8 @@ from acclimate.training.world import World
 
 # A model that adapts gives up a little on the source. More than this suggests that training went wrong.
 _TOLERATED_SOURCE_LOSS = 5
+# In each stage, fp16's loss scale starts at 2**16 and halves with every skipped step.
+_USUAL_FP16_SKIPS = 2 * 16
 
 
 def score_models(config: Config, folder: RunFolder, data: RunData, world: World) -> dict[str, Scores]:
@@ -36,9 +38,9 @@ def score_models(config: Config, folder: RunFolder, data: RunData, world: World)
     return {"source_only": before, "delivered": scores_of(folder.model) if config.steps else before}
 
 
-def summarise(config: Config, scores: dict[str, Scores], seconds: float, folder: RunFolder) -> Summary:
-    before, after = scores["source_only"], scores["delivered"]
-    warnings = [
+def summarise(plan: Plan, scores: dict[str, Scores], seconds: float, folder: RunFolder) -> Summary:
+    config, log, before, after = plan.config, read_log(folder.log), scores["source_only"], scores["delivered"]
+    warnings = plan.warnings + [
         f"the delivered model scores {old - new:.1f} below {folder.source_only.name} on {title}. Consider using that."
         for title, old, new, tolerated in (
             ("the target test set", before.target_test, after.target_test, 0.05),
@@ -46,11 +48,16 @@ def summarise(config: Config, scores: dict[str, Scores], seconds: float, folder:
         )
         if old is not None and new is not None and old - new > tolerated
     ]
-    pseudo_boxes = [entry["pseudo_boxes"] for entry in read_log(folder.log) if "pseudo_boxes" in entry]
+    pseudo_boxes = [entry["pseudo_boxes"] for entry in log if "pseudo_boxes" in entry]
     if pseudo_boxes and not any(pseudo_boxes[len(pseudo_boxes) // 2 :]):
         warnings.append(
             f"late in adaptation the teacher scored nothing on the target above {config.distill.threshold}."
             " If those images hold objects, train for longer or check that they resemble the source."
+        )
+    skipped = sum(entry.get("skipped", False) for entry in log)
+    if skipped > (_USUAL_FP16_SKIPS + 0.01 * len(log) if config.precision == "fp16" else 0):
+        warnings.append(
+            f"{skipped} of {len(log)} steps were skipped as not finite. Try a lower optimizer.learning_rate."
         )
     stage = "adapt" if config.steps else "burn_in"
     rule = "the last teacher, chosen without target labels"

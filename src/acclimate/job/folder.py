@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from acclimate.config import Config, Section
+from acclimate.data.label_files import read_head
 from acclimate.errors import InputError
 from acclimate.files import remove_unfinished_writes, write_text
+from acclimate.job.config_file import HEADER, config_text
 from acclimate.models.store import MODEL_FILE, ModelInfo
+from acclimate.training.checkpoints import Checkpoints
 
 RUN_FORMAT_VERSION = 1
 
@@ -27,6 +29,7 @@ class Plan(Section):
     reasons: dict[str, str]
     model: ModelInfo
     data: dict[str, str]
+    warnings: list[str]
 
 
 class RunFolder:
@@ -40,21 +43,23 @@ class RunFolder:
         self.report = path / "report.html"
         self.checkpoints = path / "checkpoints"
         self._plan = self.checkpoints / "plan.json"
-        # In the order in which they are cleared: a half-cleared folder must not pass for a finished or resumable run.
-        self._files = (self._plan, self.summary, self.model, self.source_only, self.log, self.config, self.report)
 
     def _contents(self) -> list[Path]:
-        return [file for file in (*self._files, *self.checkpoints.glob("checkpoint-*")) if file.exists()]
+        """In the order of clearing: a half-cleared folder must not pass for a run to resume, but must pass for ours."""
+        files = (self._plan, self.summary, self.model, self.source_only, self.log, self.report)
+        return [file for file in (*files, *Checkpoints(self.checkpoints).all_files(), self.config) if file.exists()]
 
-    def require_free(self, overwrite: bool, inputs: Mapping[str, Path]) -> None:
+    def require_free(self, overwrite: bool, inputs: Mapping[str, Path], resumable: bool = True) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file. Name a folder for the run.")
         contents = self._contents()
+        is_ours = self._plan.exists() or (self.config.is_file() and read_head(self.config).startswith(HEADER.encode()))
+        if contents and not is_ours:
+            raise InputError(f"{contents[0]} is not from a run, and a run would replace it. Choose another --out.")
         if contents and not overwrite:
-            resume = "go on with it with --resume, " if self._plan.exists() else ""
+            resume = "go on with it with --resume, " if resumable and self._plan.exists() else ""
             raise InputError(
-                f"{self.path} already holds a run ({contents[0].name}). Choose another --out, {resume}"
-                "or replace it with --overwrite."
+                f"{self.path} already holds a run. Choose another --out, {resume}or replace it with --overwrite."
             )
         doomed = {file.resolve() for file in (self.path, *contents)} if contents else set()
         for option, path in inputs.items():
@@ -103,7 +108,4 @@ class RunFolder:
 
     def write_plan(self, plan: Plan) -> None:
         write_text(self._plan, plan.model_dump_json(indent=2))
-        # With the step counts in it, a time limit could only make a repeat differ.
-        settings = plan.config.model_dump(mode="json") | {"minutes": None}
-        header = "# Every setting as resolved. Pass this file as --config to repeat the run.\n"
-        write_text(self.config, header + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+        write_text(self.config, config_text(plan.config, plan.given))

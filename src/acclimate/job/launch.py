@@ -65,6 +65,7 @@ def _run_in_processes(request: Request, processes: int) -> Summary:
                 [sys.executable, "-m", "acclimate.job.launch", folder],
                 env=shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)},
                 stdin=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C reaches only the launcher, which passes it on.
             )
             for rank in range(processes)
         ]

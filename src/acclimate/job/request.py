@@ -7,7 +7,8 @@ from typing import Any
 
 from acclimate.data.classes import parse_class_map
 from acclimate.errors import InputError
-from acclimate.job.settings import Settings, merge_request, parse_assignments, to_config
+from acclimate.job.config_file import merge_request
+from acclimate.job.settings import Settings, parse_assignments, to_config
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from typing import Any
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
+from acclimate.job.config_file import merge_request
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.settings import DATA_KEYS, as_json, merge_request, to_config
+from acclimate.job.settings import DATA_KEYS, as_json, method_named, to_config
 
 _REMEDY = "Resume with what the run started with, or start a new run with another --out."
 
@@ -16,20 +17,20 @@ def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> C
     """The plan's config, with the data at its present place and the work laid out as it is asked for now."""
     planned = as_json(plan.config)
     movable = LAYOUT_KEYS | set(DATA_KEYS)
-    # Step counts in the file may lag behind the plan, if a kill came between the two writes.
-    in_file = merge_request({}, folder.config) if folder.config.exists() else {}
-    edits = {key: value for key, value in in_file.items() if key not in STEP_KEYS.values()}
+    edits = merge_request({}, folder.config) if folder.config.exists() else {}
+    if plan.config.minutes is not None:
+        # The file has no time limit, and its step counts lag behind the plan's if a kill came between the two writes.
+        edits = {key: value for key, value in edits.items() if key not in ("minutes", *STEP_KEYS.values())}
     for request, place in ((given, ""), (edits, f" in {folder.config}")):
         asked = as_json(to_config(planned | dict(request)))
+        asked["method"] = method_named(asked["method"])
+        asked["precision"] = planned["precision"] if asked["precision"] == "auto" else asked["precision"]
+        first = planned | plan.given
         changes = [
-            f"{key} was {planned[key]} and is now {asked[key]}{place}"
+            f"{key} was {first[key]} and is now {asked[key]}{place}"
             for key in request
-            if key not in movable
-            and asked[key] not in (planned[key], plan.given.get(key, planned[key]), "auto")
-            and (key, asked[key]) != ("minutes", None)
+            if key not in movable and asked[key] not in (planned[key], first[key])
         ]
-        if given.get("method") == "auto" and not plan.config.distill.enabled:
-            changes.append(f"method was {plan.config.method} and is now auto")
         if changes:
             raise InputError(f"Cannot resume {folder.path}: {'; '.join(changes)}. {_REMEDY}")
     return to_config(planned | {key: value for key, value in given.items() if key in movable})
@@ -39,8 +40,8 @@ def require_same_data(plan: Plan, data: RunData, config: Config, folder: RunFold
     now = data.fingerprints()
     for role in DATA_KEYS:
         if now.get(role) != plan.data.get(role):
-            path = getattr(config, role) or config.source
-            raise InputError(
-                f"Cannot resume {folder.path}: the images or labels of --{role.replace('_', '-')} ({path}) "
-                f"have changed. {_REMEDY}"
-            )
+            option, path = f"--{role.replace('_', '-')}", getattr(config, role) or config.source
+            change = f"the images or labels of {option} ({path}) have changed"
+            if role not in now or role not in plan.data:
+                change = f"the run {'had a' if role in plan.data else 'had no'} {option}"
+            raise InputError(f"Cannot resume {folder.path}: {change}. {_REMEDY}")

@@ -15,7 +15,7 @@ from acclimate.job.settings import Settings
 _PAPER = RcnnSpec()
 _PAPER_EMA_RATE = 0.9996
 _SMALL_BOX_PERCENTILE = 10
-_SMALL_BOX_PIXELS = 12
+_SMALL_BOX_PIXELS, _UNUSABLE_BOX_PIXELS = 12, 6
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,11 @@ def _derive_capacity(settings: Settings, source: LabelledSet) -> None:
 def _derive_training(settings: Settings, source: LabelledSet, device: torch.device) -> None:
     config = settings.config
     median = float(np.median(np.sqrt(_box_extents(source, config.image_size, config.max_side).prod(1))))
+    if median < _UNUSABLE_BOX_PIXELS:
+        settings.warnings.append(
+            f"at --image-size {config.image_size}, half of the boxes are under {median:.1f} px: too small. "
+            "Raise it, or cut the images into tiles."
+        )
     block = int(np.clip(round(median / 3), 4, 32))
     settings.derive("augment.mask_block", block, f"a third of the median box side, {median:.0f} px; 4 to 32")
 

@@ -21,7 +21,7 @@ from acclimate.job.settings import Settings, as_json, to_config
 from acclimate.job.stages import Stages
 from acclimate.job.start import apply_model, in_model_classes, starting_model, stored_start
 from acclimate.models.protocol import Detector
-from acclimate.models.store import build_detector
+from acclimate.models.store import build_detector, load_model
 from acclimate.objectives.method import parts_of
 from acclimate.report.summary import Summary
 from acclimate.training.checkpoints import Checkpoints
@@ -47,7 +47,7 @@ def run(request: Request) -> Summary:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise AcclimateError(
-            f"The disk that holds {request.out} is full ({error.strerror}). The last checkpoint is whole: "
+            f"The disk that holds {request.out} is full ({error.strerror}). What was saved before is whole: "
             "make room, and go on with --resume."
         ) from error
 
@@ -61,6 +61,8 @@ def _run(request: Request) -> Summary:
 
         plan = world.from_leader(folder.read_plan) if request.resume else None
         if plan is None:
+            if request.resume and "source" not in request.given:
+                raise InputError(f"{folder.path} holds no run to resume. Check --out, or pass --source to start one.")
             prepared = _begin(request, folder, world, lock)
         else:
             lock()
@@ -75,7 +77,7 @@ def _run(request: Request) -> Summary:
         stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started)
         stages.run(prepared.detector, prepared.feed, prepared.deadlines)
         scores = score_models(stages.plan.config, folder, prepared.data, world)
-        summary = world.from_leader(lambda: summarise(stages.plan.config, scores, stages.seconds, folder))
+        summary = world.from_leader(lambda: summarise(stages.plan, scores, stages.seconds, folder))
         world.from_leader(lambda: write_results(summary, stages.plan, folder))
         return summary
 
@@ -107,7 +109,14 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
 
     config, values = settings.config, as_json(to_config(settings.given))
     given = {key: values[key] for key in settings.given}
-    plan = Plan(given=given, config=config, reasons=settings.reasons, model=model.info, data=data.fingerprints())
+    plan = Plan(
+        given=given,
+        config=config,
+        reasons=settings.reasons,
+        model=model.info,
+        data=data.fingerprints(),
+        warnings=settings.warnings,
+    )
     world.from_leader(lambda: folder.begin(plan, request.overwrite))
     return _Prepared(plan, data, feed, model.detector, deadlines)
 
@@ -123,8 +132,8 @@ def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prep
     else:
         world.notify(f"Resuming after {checkpoint['stage']} step {checkpoint['trainer']['steps_done']}.")
         detector = build_detector(plan.model)
-        if checkpoint["stage"] == "adapt" and not world.from_leader(folder.source_only.exists):
-            raise InputError(f"Cannot resume: {folder.source_only} is missing. Put it back, or start a new run.")
+        if checkpoint["stage"] == "adapt":  # It is scored at the end, when a fault in it would come too late.
+            world.from_leader(lambda: load_model(folder.source_only).info)
     world.from_leader(lambda: folder.write_plan(plan))
     feed = Feed(in_model_classes(data.source, plan.model.classes), data.target, config)
     return _Prepared(plan, data, feed, detector, {}, checkpoint)

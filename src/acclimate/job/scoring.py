@@ -3,13 +3,11 @@
 from acclimate.data.records import LabelledSet
 from acclimate.deploy.model import Model
 from acclimate.evaluation.detection import DetectionScores, score_detections
-from acclimate.terminal import progress
 from acclimate.training.world import World
 
 
 def score_model(model: Model, truth: LabelledSet, world: World, title: str) -> DetectionScores:
     paths = truth.images.paths[world.share(len(truth))]
-    with progress(title, len(paths), shown=world.leads) as show:
-        shares = world.gather(model.collect(paths, 0, show))
+    shares = world.gather(model.collect(paths, 0, title, shown=world.leads))
     found = model.as_predictions(truth.images, [result for share in shares for result in share])
     return score_detections(truth, found)

@@ -9,28 +9,15 @@ from typing import Any, Literal
 import yaml
 from pydantic import ValidationError
 
-from acclimate.config import STEP_KEYS, Config, Section
-from acclimate.data.label_files import read_yaml
+from acclimate.config import Config, Section
 from acclimate.errors import InputError
 
 PresetKind = Literal["methods", "models"]
 
 DATA_KEYS = ("source", "source_val", "target", "target_test")
 NAMED_WEIGHTS = ("coco", "imagenet", "none")
-AUTO_METHOD = "aldi++"
 _PRESETS = files("acclimate") / "presets"
 _SECTIONS = {name: field.default for name, field in Config.model_fields.items() if isinstance(field.default, Section)}
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """YAML lets a repeated key replace the first, and a whole section would be lost without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in keys[:position]:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is there twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,6 +51,10 @@ def as_json(config: Config) -> dict[str, Any]:
     return flatten(config.model_dump(mode="json"))
 
 
+def method_named(name: str) -> str:
+    return "aldi++" if name == "auto" else name
+
+
 def preset_names(kind: PresetKind) -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in (_PRESETS / kind).iterdir())
 
@@ -84,59 +75,9 @@ def parse_assignments(items: Iterable[str] | Mapping[str, Any]) -> dict[str, Any
             raise mistake
         try:
             values[key.strip()] = yaml.safe_load(text)
-        except yaml.YAMLError:
+        except (yaml.YAMLError, ValueError):
             raise mistake from None
     return flatten(values)
-
-
-def merge_request(options: Mapping[str, Any], config_file: Path | None) -> dict[str, Any]:
-    """Options over a config file, with absolute paths."""
-    options = _with_absolute_paths(options, Path.cwd())
-    if config_file is None:
-        return options
-    content = read_yaml(config_file, _UniqueKeyLoader)
-    if not isinstance(content, dict):
-        raise InputError(f"{config_file}: a config file holds lines of `key: value`, like a run's config.yaml.")
-    stored = _with_absolute_paths(flatten(content), config_file.parent)
-    try:
-        to_config({"source": Path()} | stored)
-    except InputError as error:
-        raise InputError(f"{config_file}: {error}") from None
-    superseded = _superseded(stored, options)
-    return {key: value for key, value in stored.items() if not key.startswith(superseded)} | options
-
-
-def _superseded(stored: Mapping[str, Any], options: Mapping[str, Any]) -> tuple[str, ...]:
-    """A resolved file spells out its method, model and schedule. That must not undo an option that changes one."""
-
-    def changes(key: str) -> bool:
-        return key in stored and key in options and stored[key] != options[key]
-
-    prefixes = []
-    if "method" in stored and "method" in options:
-        methods = {AUTO_METHOD if name == "auto" else name for name in (stored["method"], options["method"])}
-        if len(methods) > 1:
-            prefixes += [key for name in methods & set(preset_names("methods")) for key in preset("methods", name)]
-    if changes("model"):
-        is_named = options["model"] in preset_names("models")
-        prefixes += ["detector.", "weights", "optimizer." if is_named else "burn_in_steps"]
-    if changes("image_size"):
-        prefixes += ["max_side"]
-    if changes("steps") and stored["steps"] == 0:
-        prefixes += ["burn_in_steps"]
-    if options.get("minutes") is not None:
-        prefixes += STEP_KEYS.values()
-    return tuple(prefixes)
-
-
-def _with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    names = {"model": preset_names("models"), "weights": NAMED_WEIGHTS} | dict.fromkeys(DATA_KEYS, ())
-    return {
-        key: str((base / Path(value).expanduser()).resolve())
-        if key in names and isinstance(value, str | Path) and value not in names[key]
-        else value
-        for key, value in values.items()
-    }
 
 
 class Settings:
@@ -147,14 +88,20 @@ class Settings:
             raise InputError("--source is missing. Pass the labelled images: a label file or a data set's folder.")
         self.given = dict(given)
         self.reasons: dict[str, str] = {}
+        self.warnings: list[str] = []
         self._fixed = {key: value for key, value in given.items() if (key, value) != ("precision", "auto")}
         self._derived: dict[str, Any] = {}
 
         method = self.config.method
         if method != "auto" and method not in preset_names("methods"):
             raise InputError(f"--method '{method}': choose one of auto, {', '.join(preset_names('methods'))}.")
-        self._fixed["method"] = AUTO_METHOD if method == "auto" else method
+        self._fixed["method"] = method_named(method)
         self.add_preset(preset("methods", self._fixed["method"]))
+        if self.config.distill.enabled == (method == "source-only"):
+            raise InputError(
+                f"The method {method} contradicts distill.hard and distill.soft: source-only has no such terms, and "
+                "the others need some. Choose the method with --method, or mend those settings."
+            )
         if self.config.distill.enabled and self.config.target is None:
             raise InputError("--target is missing. Pass the folder of unlabelled images to adapt to.")
 
@@ -175,7 +122,10 @@ class Settings:
     def settle(self, key: str, value: Any, reason: str) -> None:
         """Like `derive`, but over a preset, and safe from later rules."""
         if key not in self.given:
-            self._fixed[key], self.reasons[key] = value, reason
+            self.overrule(key, value, reason)
+
+    def overrule(self, key: str, value: Any, reason: str) -> None:
+        self._fixed[key], self.reasons[key] = value, reason
 
     def as_single_stage(self) -> None:
         """Give all steps to one stage, unless both have a length."""
@@ -187,4 +137,5 @@ class Settings:
     def explanation(self) -> str:
         values = as_json(self.config)
         lines = (f"  {f'{key} = {values[key]}':<42} {reason}" for key, reason in self.reasons.items())
-        return "\n".join(["Derived settings (change any with --set key=value):", *lines])
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        return "\n".join(["Derived settings (change any with --set key=value):", *lines, *warnings])

@@ -1,12 +1,13 @@
 """The stages of a run in sequence, from wherever the last checkpoint left them."""
 
+import threading
 import time
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from acclimate.config import STAGES, STEP_KEYS, StageName
+from acclimate.errors import Interrupted
 from acclimate.hardware import reusing_freed_memory
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.models.protocol import Detector
@@ -15,6 +16,7 @@ from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed, build_trainer
 from acclimate.training.log import StepLog
 from acclimate.training.loop import Deadline, run_stage
+from acclimate.training.signals import deferred_signals
 from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 
@@ -36,20 +38,18 @@ class Stages:
 
     def run(self, detector: Detector, feed: Feed, deadlines: Mapping[StageName, Deadline]) -> None:
         """Train, and save the model that each stage ends with."""
-        files: dict[StageName, Path] = {"burn_in": self.folder.source_only, "adapt": self.folder.model}
-        info = self.plan.model
-        for stage in STAGES[STAGES.index(self._checkpoint["stage"]) if self._checkpoint else 0 :]:
-            if self.plan.config.steps_of(stage):
-                with reusing_freed_memory():
-                    self._train(detector, stage, feed, deadlines.get(stage, Deadline()))
-                config = self.plan.config
-                method = config.method if stage == "adapt" else "source-only"
-                info = info.model_copy(
-                    update={"origin": Origin(method=method, stage=stage, step=config.steps_of(stage))}
-                )
-            self.world.from_leader(partial(save_model, StoredModel(detector, info), files[stage]))
+        with deferred_signals() as signalled:
+            for stage in STAGES[STAGES.index(self._checkpoint["stage"]) if self._checkpoint else 0 :]:
+                if self.plan.config.steps_of(stage):
+                    with reusing_freed_memory():
+                        self._train(detector, stage, feed, deadlines.get(stage, Deadline()), signalled)
+                self.world.from_leader(partial(self._save_model, detector, stage))
+                if self.world.any(signalled.is_set())[0]:
+                    raise Interrupted(f"Stopped and saved at the end of {stage}. Go on with --resume.")
 
-    def _train(self, student: Detector, stage: StageName, feed: Feed, deadline: Deadline) -> None:
+    def _train(
+        self, student: Detector, stage: StageName, feed: Feed, deadline: Deadline, signalled: threading.Event
+    ) -> None:
         """Leaves the student with the teacher's weights."""
         config = self.plan.config
         trainer = build_trainer(student, config, stage, self.world)
@@ -57,20 +57,34 @@ class Stages:
             trainer.load_state_dict(self._checkpoint.pop("trainer"))
             self._checkpoint = None
 
-        save = partial(self.world.from_leader, partial(self._save, trainer))
+        save = partial(self.world.from_leader, partial(self._save_checkpoint, trainer))
         title = "Burn-in" if stage == "burn_in" else "Adapting" if config.distill.enabled else "Training on the source"
         with feed.batches(trainer) as batches:
             log = self._log.write if self.world.leads else lambda entry: None
-            run_stage(trainer, batches, title=title, deadline=deadline, log=log, save=save)
+            run_stage(trainer, batches, title=title, deadline=deadline, signalled=signalled, log=log, save=save)
 
         if trainer.steps_done != config.steps_of(stage):
+            warnings = list(self.plan.warnings)
+            if trainer.steps_done < config.steps_of(stage) and not deadline.is_estimate:
+                warnings.append(
+                    f"--minutes ended {stage} after {trainer.steps_done} of {config.steps_of(stage)} steps."
+                )
             config = config.model_copy(update={STEP_KEYS[stage]: trainer.steps_done})
-            self.plan = self.plan.model_copy(update={"config": config})
+            self.plan = self.plan.model_copy(update={"config": config, "warnings": warnings})
             self.world.from_leader(lambda: self.folder.write_plan(self.plan))
         save()
         student.load_state_dict(trainer.method.teacher.model.state_dict())
         student.zero_grad()
 
-    def _save(self, trainer: Trainer) -> None:
+    def _save_model(self, detector: Detector, stage: StageName) -> None:
+        config, info = self.plan.config, self.plan.model
+        if stage == "adapt" and config.steps:
+            info = info.model_copy(update={"origin": Origin(method=config.method, stage=stage, step=config.steps)})
+        elif config.burn_in_steps:
+            origin = Origin(method="source-only", stage="burn_in", step=config.burn_in_steps)
+            info = info.model_copy(update={"origin": origin})
+        save_model(StoredModel(detector, info), self.folder.model if stage == "adapt" else self.folder.source_only)
+
+    def _save_checkpoint(self, trainer: Trainer) -> None:
         state = {"stage": trainer.stage, "seconds": self.seconds, "log_length": self._log.sync()}
         Checkpoints(self.folder.checkpoints).save(state | {"trainer": trainer.state_dict()})

@@ -48,10 +48,12 @@ def apply_model(settings: Settings) -> StoredModel | None:
     config = settings.config
     if config.weights == "coco":
         raise InputError("--weights coco: no model has COCO weights. Use imagenet, none or a file.")
+    if config.weights not in NAMED_WEIGHTS and not Path(config.weights).exists():
+        raise InputError(f"--weights: there is no {config.weights}. Use imagenet, none or a safetensors file.")
     if is_trained(config):
         if not Path(config.model).exists():
             names = ", ".join(preset_names("models"))
-            raise InputError(f"--model {Path(config.model).name}: choose one of {names}, a model file or a run folder.")
+            raise InputError(f"--model: there is no {config.model}. Use {names}, a model file or a run folder.")
         if config.weights != "imagenet":
             raise InputError("--weights says where a named model starts. Leave it out with a trained --model.")
 

@@ -94,6 +94,8 @@ def load_model(path: Path) -> StoredModel:
         raise InputError(f"{path}: model format {metadata['format_version']} needs a newer Acclimate. Upgrade it.")
     try:
         info = ModelInfo.model_validate({key: json.loads(metadata[key]) for key in ModelInfo.model_fields})
+        if info.preprocessing.depth_rule != DEPTH_RULE:
+            raise InputError(f"{path}: its rule for 16-bit images needs a newer Acclimate. Upgrade it.")
         detector = build_detector(info)
         detector.load_state_dict(weights)
     except (ValidationError, json.JSONDecodeError, RuntimeError) as error:

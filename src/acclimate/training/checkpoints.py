@@ -3,6 +3,7 @@
 import io
 import pickle
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,12 @@ class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def _files(self) -> list[Path]:
+    def _files(self, suffix: str = ".pt") -> list[Path]:
         """Oldest first."""
-        return sorted(self.folder.glob("checkpoint-" + 8 * "[0-9]" + ".pt"))
+        return sorted(self.folder.glob("checkpoint-" + 8 * "[0-9]" + suffix))
+
+    def all_files(self) -> list[Path]:
+        return self._files() + self._files(".damaged")
 
     def save(self, state: dict[str, Any]) -> None:
         existing = self._files()
@@ -42,7 +46,7 @@ class Checkpoints:
                 if zipfile.ZipFile(content).testzip() is None:
                     content.seek(0)
                     return torch.load(content, map_location="cpu", weights_only=True)
-            except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError):
+            except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError, zlib.error):
                 pass
             notify(f"{file} is damaged. Going back to the checkpoint before it, or to the start if there is none.")
             file.replace(file.with_suffix(".damaged"))

@@ -1,6 +1,7 @@
 """The loop over one stage's steps: log, checkpoints, signals and the deadline."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from typing import Any
 from acclimate.data.batch import Batch
 from acclimate.errors import AcclimateError, Interrupted
 from acclimate.terminal import progress
-from acclimate.training.signals import deferred_signals
 from acclimate.training.trainer import StepResult, Trainer
 
 _MOST_FAULTS_IN_A_ROW = 10
@@ -29,13 +29,14 @@ def run_stage(
     *,
     title: str,
     deadline: Deadline,
+    signalled: threading.Event,
     log: Callable[[dict[str, Any]], None],
     save: Callable[[], None],
 ) -> None:
     config, world = trainer.config, trainer.world
     steps, first = config.steps_of(trainer.stage), trainer.steps_done
     began = saved = time.monotonic()
-    with deferred_signals() as signalled, progress(title, steps, first, world.leads) as show:
+    with progress(title, steps, first, world.leads) as show:
         time_is_up = False
         while not time_is_up and (deadline.is_estimate or trainer.steps_done < steps):
             start = time.monotonic()
@@ -54,7 +55,7 @@ def run_stage(
             if save_is_due or stop:
                 save()
                 saved = time.monotonic()
-            if stop or (save_is_due and world.any(signalled.is_set())[0]):
+            if stop:
                 raise Interrupted(f"Stopped and saved at {trainer.stage} step {step}. Go on with --resume.")
 
 
@@ -62,7 +63,7 @@ def _guard(trainer: Trainer, result: StepResult, steps: int) -> None:
     if not result.faults:
         return
     what = f"{trainer.stage} step {trainer.steps_done}: {result.faults[0]} is not finite"
-    if trainer.faults_in_a_row < min(_MOST_FAULTS_IN_A_ROW, max(2, steps // 2)):
+    if trainer.faults_in_a_row < min(_MOST_FAULTS_IN_A_ROW, max(2, steps // 2), steps):
         trainer.world.notify(f"Skipped {what}.")
         return
     rate = trainer.config.optimizer.learning_rate

@@ -71,10 +71,8 @@ def launched_place() -> tuple[int, int, int] | None:
     env = os.environ
     if "RANK" in env and "WORLD_SIZE" in env:
         place = env["RANK"], env.get("LOCAL_RANK", "0"), env["WORLD_SIZE"]
-    elif "SLURM_PROCID" in env and ("SLURM_STEP_NUM_TASKS" in env or "MASTER_ADDR" in env):
-        # A batch script has SLURM_PROCID and SLURM_NTASKS too, though it is a single process.
-        tasks = env.get("SLURM_STEP_NUM_TASKS") or env.get("SLURM_NTASKS", "1")
-        place = env["SLURM_PROCID"], env.get("SLURM_LOCALID", "0"), tasks
+    elif "SLURM_STEP_NUM_TASKS" in env:  # Only srun sets it. A batch script has SLURM_NTASKS, but is a single process.
+        place = env["SLURM_PROCID"], env.get("SLURM_LOCALID", "0"), env["SLURM_STEP_NUM_TASKS"]
     else:
         return None
     rank, local_rank, size = map(int, place)
@@ -95,8 +93,12 @@ def joined_world(device: torch.device) -> Iterator[World]:
         yield World(device)
         return
     rank, local_rank, size = place
-    if "SLURM_PROCID" in os.environ:
+    if "SLURM_STEP_NUM_TASKS" in os.environ:
         _meet_at_first_slurm_node()
+    if not {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys():
+        raise InputError("RANK and WORLD_SIZE are set, but MASTER_ADDR or MASTER_PORT is not. Start with torchrun.")
+    if rank == 0:
+        notify(f"Waiting for {size} processes at {os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}.")
     if device.type == "cuda":
         gpus = torch.cuda.device_count()
         if local_rank >= gpus > 1:
@@ -104,7 +106,10 @@ def joined_world(device: torch.device) -> Iterator[World]:
         # A scheduler may show each process only its own GPU.
         device = torch.device("cuda", local_rank % gpus)
         torch.cuda.set_device(device)
-    dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
+    try:
+        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", rank=rank, world_size=size)
+    except dist.DistError as error:
+        raise AcclimateError(f"The processes did not meet. Check MASTER_ADDR and MASTER_PORT.\n{error}") from error
     try:
         yield World(device, rank, size)
     except RuntimeError as error:

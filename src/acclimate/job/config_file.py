@@ -1,0 +1,113 @@
+"""Config files: writing a run's, and reading one beneath the options of a command."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from acclimate.config import STEP_KEYS, Config
+from acclimate.data.folders import absolute
+from acclimate.data.label_files import read_yaml
+from acclimate.errors import InputError
+from acclimate.job.settings import (
+    DATA_KEYS,
+    NAMED_WEIGHTS,
+    as_json,
+    flatten,
+    method_named,
+    preset,
+    preset_names,
+    to_config,
+)
+from acclimate.terminal import notify
+
+HEADER = "# Every setting of an Acclimate run. Pass this file as --config to repeat the run.\n"
+_CHOSEN_COMMENT = (
+    "# The user chose these. An option that changes the run has the others that depend on it derived again.\n"
+)
+_FOLLOW_THE_SIZE = ("max_side", "detector.smallest_anchor", "detector.backbone_stages", "augment.mask_block")
+_DEPENDENTS = {
+    "source": ("image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
+    "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
+    "batch_size": ("optimizer.learning_rate",),
+}
+
+
+def config_text(config: Config, given: Mapping[str, Any]) -> str:
+    # With the step counts in the file, a time limit could only make a repeat differ.
+    config = config.model_copy(update={"minutes": None})
+    chosen = [key for key, value in as_json(config).items() if key in given and given[key] == value]
+    settings = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    return HEADER + settings + _CHOSEN_COMMENT + yaml.safe_dump({"chosen": chosen}, default_flow_style=None)
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """YAML lets a repeated key replace the first, and a whole section would be lost without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is there twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def merge_request(options: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
+    """Options over a config file, with absolute paths. Those in the file start from its folder."""
+    options = _with_absolute_paths(options, Path.cwd())
+    if file is None:
+        return options
+    content = read_yaml(file, _UniqueKeyLoader)
+    if not isinstance(content, dict) or not isinstance(chosen := content.pop("chosen", []), list):
+        raise InputError(f"{file}: a config file holds lines of `key: value`, like a run's config.yaml.")
+    stored = _with_absolute_paths(flatten(content), file.parent)
+    try:
+        to_config({"source": Path()} | stored)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    if chosen and (outdated := _outdated(stored, options, chosen)):
+        sections = dict.fromkeys(key.partition(".")[0] for key in stored if key in outdated)
+        notify(f"The options change the run of {file}, so settings are derived again for: {', '.join(sections)}.")
+        stored = {key: value for key, value in stored.items() if key not in outdated}
+    return stored | options
+
+
+def _outdated(stored: Mapping[str, Any], options: Mapping[str, Any], chosen: list[str]) -> set[str]:
+    """The keys of a run's file that would undo what the options change."""
+    changed = {key for key, value in options.items() if value != stored.get(key)}
+    dependents = [name for key in changed for name in _DEPENDENTS.get(key, ())]
+    replaced: set[str] = set()
+
+    method = method_named(stored.get("method", "auto"))
+    gains_target = "target" in changed and stored.get("target") is None
+    new_method = method_named(options.get("method", "auto" if gains_target else method))
+    if new_method != method:
+        names = {method, new_method} & set(preset_names("methods"))
+        replaced |= {key for name in names for key in preset("methods", name)}
+        replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
+    if "model" in changed:
+        is_named = options["model"] in preset_names("models")
+        dependents += ["detector.", *(["optimizer."] if is_named else [])]
+        replaced |= {"weights", *([] if is_named and stored.get("burn_in_steps") else ["burn_in_steps"])}
+    if "minutes" in changed:
+        replaced |= set(STEP_KEYS.values())
+    if "steps" in changed and stored.get("steps") == 0 and new_method == method:
+        replaced.add("burn_in_steps")
+    for stage, key in STEP_KEYS.items():
+        if key in changed | replaced:
+            dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps"]
+
+    return (
+        replaced | {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
+    ) - options.keys()
+
+
+def _with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    names = {"model": preset_names("models"), "weights": NAMED_WEIGHTS} | dict.fromkeys(DATA_KEYS, ())
+    return {
+        key: str(absolute(base / Path(value).expanduser()))
+        if key in names and isinstance(value, str | Path) and value not in names[key]
+        else value
+        for key, value in values.items()
+    }
