@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from runs import options
+from tiny_runs import options
 
 import acclimate
 from acclimate.demonstration.scenes import write_set

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from runs import arguments, label_with_own_boxes, options
+from tiny_runs import arguments, label_with_own_boxes, options
 
 import acclimate
 from acclimate.cli import run

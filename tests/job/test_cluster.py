@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 import torch
-from runs import (
+from tiny_runs import (
     arguments,
     ended,
     label_with_own_boxes,

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 import torch
-from runs import (
+from tiny_runs import (
     arguments,
     ended,
     log_of,

@@ -6,9 +6,9 @@ import shutil
 import pytest
 import torch
 import yaml
-from runs import log_of, options, same_weights, timeless_log
 from safetensors import safe_open
 from safetensors.torch import load_file
+from tiny_runs import log_of, options, same_weights, timeless_log
 
 import acclimate
 from acclimate.job.config_file import merge_request

@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from runs import log_of, options, same_weights
+from tiny_runs import log_of, options, same_weights
 
 import acclimate
 from acclimate.objectives.method import Method
