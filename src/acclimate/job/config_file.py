@@ -63,7 +63,7 @@ def merge_request(options: Mapping[str, Any], file: Path | None) -> dict[str, An
         raise InputError(f"{file}: a config file holds lines of `key: value`, like a run's config.yaml.")
     stored = _with_absolute_paths(flatten(content), file.parent)
     try:
-        to_config({"source": Path()} | stored)
+        to_config(stored)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     if chosen and (outdated := _outdated(stored, options, chosen)):

@@ -32,7 +32,7 @@ _GRACE_SECONDS = 3
 def launch(request: Request) -> Summary:
     """Run in this process, unless several devices are asked for and no launcher has started a process for each."""
     request = _with_planned_layout(request)
-    config = to_config({"source": Path()} | request.given)
+    config = to_config(request.given)
     if config.devices == 1 or launched_place() is not None:
         return run(request)
     device = choose_device(config.device)

@@ -42,7 +42,7 @@ def make_request(out: Path | str, options: Mapping[str, Any], started: float, tr
 
     given = merge_request(options, None if file is None else Path(file))
     if resume:  # The run itself can supply what is missing.
-        to_config({"source": Path()} | given)
+        to_config(given)
     else:
         Settings(given)
     return Request(given, Path(out).expanduser().absolute(), resume, overwrite, train_only, started)

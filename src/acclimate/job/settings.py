@@ -32,7 +32,8 @@ KEYS = tuple(flatten(Config(source=Path()).model_dump()))
 
 
 def to_config(flat: Mapping[str, Any]) -> Config:
-    nested: dict[str, Any] = {}
+    """The source may be missing, as in a config file or a request to resume. `Settings` is what insists on it."""
+    nested: dict[str, Any] = {"source": Path()}
     for key, value in flat.items():
         if key not in KEYS:
             close = difflib.get_close_matches(key, KEYS, n=1) or [known for known in KEYS if key in known]
