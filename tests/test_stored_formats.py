@@ -16,7 +16,6 @@ from safetensors.torch import save_file
 
 import acclimate
 from acclimate.job.folder import RunFolder
-from acclimate.models.store import build_detector
 from acclimate.training.feed import build_trainer
 from acclimate.training.world import World
 
@@ -52,7 +51,7 @@ def test_a_run_opens_with_its_optimiser_state_on_the_same_weights(description, t
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / "checkpoints" / "plan.json").write_text(json.dumps(description["plan"]))
     plan = RunFolder(tmp_path).read_plan()
-    trainer = build_trainer(build_detector(plan.model), plan.config, "adapt", World(torch.device("cpu")))
+    trainer = build_trainer(plan.model.build(), plan.config, "adapt", World(torch.device("cpu")))
     names = {parameter: name for name, parameter in trainer.method.student.named_parameters()}
     groups = [[names[parameter] for parameter in group["params"]] for group in trainer.optimizer.param_groups]
     assert groups == description["optimizer_groups"]

@@ -8,7 +8,7 @@ import torch
 from acclimate.config import Config, Distill, RcnnSpec, Stage
 from acclimate.data.batch import Batch, Boxes, Images, LabelledBatch, canvas_for
 from acclimate.data.records import Category
-from acclimate.models.store import Architecture, ModelInfo, Origin, Preprocessing, build_detector
+from acclimate.models.store import Architecture, ModelInfo, Origin, Preprocessing
 from acclimate.training.feed import build_trainer
 from acclimate.training.world import World
 
@@ -31,9 +31,13 @@ SPEC = RcnnSpec(
 SOFT = Distill(soft=TERMS, threshold=0.4, rpn_box_threshold=0.5)
 
 
-def model_info(**changes):
+def spec(**changes):
+    return RcnnSpec(**SPEC.model_dump() | changes)
+
+
+def model_info(of=None, **changes):
     return ModelInfo(
-        architecture=Architecture(name="tiny", spec=RcnnSpec(**SPEC.model_dump() | changes)),
+        architecture=Architecture(name="tiny", spec=of or spec(**changes)),
         classes=tuple(Category(name, number) for number, name in enumerate(("red", "green", "blue"), 1)),
         preprocessing=Preprocessing(image_size=64, max_side=128),
         origin=Origin(method="source-only", stage="burn_in", step=0),
@@ -41,20 +45,23 @@ def model_info(**changes):
 
 
 def new_detector(seed=0, **changes):
-    return build_detector(model_info(**changes), seed)
+    return model_info(**changes).build(seed)
 
 
 def detector(seed=0, **changes):
     """Untrained, but with outputs that are spread out like a trained one's, so that ranks and thresholds matter."""
     model = new_detector(seed, **changes)
-    generator = torch.Generator().manual_seed(seed)
+    spread(model, torch.Generator().manual_seed(seed))
+    return model
+
+
+def spread(model, generator):
     rpn, head = model.rpn, model.head
     gains = {rpn.conv: 2, rpn.objectness: 8, rpn.deltas: 1, head.classifier: 10, head.regressor: 4}
     with torch.no_grad():
         for layer, gain in gains.items():
             layer.weight.normal_(0, gain / layer.weight[0].numel() ** 0.5, generator=generator)
             layer.bias.normal_(0, 0.1, generator=generator)
-    return model
 
 
 def scene(shape, objects, random):

@@ -21,8 +21,8 @@ def derived(image, box, per_image=5, device="cpu", **given):
     source = LabelledSet(images, (Category("a", 1),), offsets, boxes, np.zeros(total, int), np.zeros(total, bool))
     settings, device = Settings({"source": "s", "target": "t", "precision": "fp32", **given}), torch.device(device)
     rules.derive_from_hardware(settings, device)
-    apply_model(settings)
-    rules.derive_from_source(settings, source, device, new_detector=True)
+    start = apply_model(settings, device.type)
+    rules.derive_from_source(settings, source, device, start)
     rules.derive_steps(settings, source, device)
     rules.derive_schedule(settings)
     return settings.config
@@ -30,7 +30,7 @@ def derived(image, box, per_image=5, device="cpu", **given):
 
 def test_the_papers_data_and_length_give_the_papers_settings(monkeypatch):
     monkeypatch.setattr(rules, "fastest_precision", lambda device: ("fp16", ""))
-    config = derived((1024, 2048), (100, 100), device="cuda", batch_size=48, steps=25_000)
+    config = derived((1024, 2048), (100, 100), device="cuda", batch_size=48, steps=25_000, weights="imagenet")
     assert (config.model, config.image_size, config.max_side, config.micro_batch_size) == ("rcnn-r50", 1024, 2048, 2)
     assert (config.detector.smallest_anchor, config.detector.anchor_ratios) == (32, (0.5, 1, 2))
     assert (config.adapt.ema_rate, config.adapt.warmup_steps, config.augment.mask_block) == (0.9996, 100, 32)

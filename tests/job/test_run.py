@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 from tiny_runs import log_of, options, same_weights, timeless_log
 
 import acclimate
+from acclimate.config.flat import KEYS
 from acclimate.job.config_file import merge_request
-from acclimate.job.settings import KEYS
 from acclimate.training.trainer import Trainer
 
 

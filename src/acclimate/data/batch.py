@@ -39,9 +39,9 @@ class Images(PerImage):
     sizes: Tensor
 
     @classmethod
-    def stack(cls, arrays: Sequence[NDArray[np.uint8]], canvas: tuple[int, int]) -> Self:
+    def stack(cls, arrays: Sequence[NDArray[np.uint8 | np.float32]], canvas: tuple[int, int]) -> Self:
         """Lay [h, w, 3] arrays on canvases of the given height and width."""
-        pixels = np.zeros((len(arrays), *canvas, 3), np.uint8)
+        pixels = np.zeros((len(arrays), *canvas, 3), arrays[0].dtype)
         for slot, array in zip(pixels, arrays, strict=True):
             slot[: array.shape[0], : array.shape[1]] = array
         return cls(torch.from_numpy(pixels).permute(0, 3, 1, 2), torch.tensor([a.shape[:2] for a in arrays]))
@@ -101,6 +101,6 @@ def resized_shape(shape: Sequence[int], short_side: int, max_side: int) -> tuple
     return max(1, int(shape[0] * scale + 0.5)), max(1, int(shape[1] * scale + 0.5))
 
 
-def canvas_for(shapes: Sequence[Sequence[int]]) -> tuple[int, int]:
-    height, width = (-(-max(sides) // CANVAS_MULTIPLE) * CANVAS_MULTIPLE for sides in zip(*shapes, strict=True))
+def canvas_for(shapes: Sequence[Sequence[int]], multiple: int = CANVAS_MULTIPLE) -> tuple[int, int]:
+    height, width = (-(-max(*sides, CANVAS_MULTIPLE) // multiple) * multiple for sides in zip(*shapes, strict=True))
     return height, width

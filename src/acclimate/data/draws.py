@@ -5,6 +5,8 @@ a run was resumed, and a whole batch is drawn in a fixed number of operations.
 """
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -30,3 +32,16 @@ def random_bits(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
 def uniform(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
     """As `random_bits`, but float32 in [0, 1)."""
     return (random_bits(seeds, purpose, counters) >> 8).float().mul_(2.0**-24)
+
+
+@contextmanager
+def seeded(device: torch.device, *key: object) -> Iterator[None]:
+    """For dropout in other libraries' layers, which draws from PyTorch's own generator. That is left as it was."""
+    gpus = [device] if device.type == "cuda" else []
+    seed = zlib.crc32(repr(key).encode())
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield

@@ -26,7 +26,7 @@ _SCORING_MARGIN = _FIXED_MARGIN = 1.3
 def plan_minutes(
     settings: Settings, model: StoredModel, data: RunData, feed: Feed, world: World, started: float
 ) -> dict[StageName, Deadline]:
-    """Derive the step counts that are open. The rate is constant after warm-up, so a stage may end at any step."""
+    """Derive the step counts that are open. The schedule does not rest on them, so a stage may end at any step."""
     config = settings.config
     assert config.minutes is not None
     budget = 60 * config.minutes

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from acclimate.config import Config
+from acclimate.config.flat import as_json
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.scoring import score_model
-from acclimate.job.settings import as_json
 from acclimate.models.store import load_model
 from acclimate.report.page import render_page
 from acclimate.report.summary import Delivered, Scores, Summary

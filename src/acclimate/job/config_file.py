@@ -7,30 +7,28 @@ from typing import Any
 import yaml
 
 from acclimate.config import STEP_KEYS, Config
+from acclimate.config.flat import DATA_KEYS, as_json, to_config
+from acclimate.config.presets import NAMED_WEIGHTS, flatten, is_named_model, method_named, preset, preset_names
 from acclimate.data.folders import absolute
 from acclimate.data.label_files import read_yaml
 from acclimate.errors import InputError
-from acclimate.job.settings import (
-    DATA_KEYS,
-    NAMED_WEIGHTS,
-    as_json,
-    flatten,
-    method_named,
-    preset,
-    preset_names,
-    to_config,
-)
 from acclimate.terminal import notify
 
 HEADER = "# Every setting of an Acclimate run. Pass this file as --config to repeat the run.\n"
 _CHOSEN_COMMENT = (
     "# The user chose these. An option that changes the run has the others that depend on it derived again.\n"
 )
-_FOLLOW_THE_SIZE = ("max_side", "detector.smallest_anchor", "detector.backbone_stages", "augment.mask_block")
+_FOLLOW_THE_SIZE = (
+    *("max_side", "augment.mask_block"),
+    *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors"),
+)
+_FOLLOW_THE_PRESET = ("optimizer.", "distill.threshold", "burn_in.decay_steps", "adapt.decay_steps")
 _DEPENDENTS = {
     "source": ("image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
     "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
     "batch_size": ("optimizer.learning_rate",),
+    "weights": ("detector.", "optimizer."),
+    "optimizer.schedule": ("burn_in.decay_steps", "adapt.decay_steps"),
 }
 
 
@@ -87,8 +85,8 @@ def _outdated(stored: Mapping[str, Any], options: Mapping[str, Any], chosen: lis
         replaced |= {key for name in names for key in preset("methods", name)}
         replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
     if "model" in changed:
-        is_named = options["model"] in preset_names("models")
-        dependents += ["detector.", *(["optimizer."] if is_named else [])]
+        is_named = is_named_model(options["model"])
+        dependents += ["detector.", "distill.hard", "distill.soft", *(_FOLLOW_THE_PRESET if is_named else ())]
         replaced |= {"weights", *([] if is_named and stored.get("burn_in_steps") else ["burn_in_steps"])}
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())
@@ -96,7 +94,7 @@ def _outdated(stored: Mapping[str, Any], options: Mapping[str, Any], chosen: lis
         replaced.add("burn_in_steps")
     for stage, key in STEP_KEYS.items():
         if key in changed | replaced:
-            dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps"]
+            dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps", f"{stage}.decay_steps"]
 
     return (
         replaced | {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
@@ -104,10 +102,12 @@ def _outdated(stored: Mapping[str, Any], options: Mapping[str, Any], chosen: lis
 
 
 def _with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    names = {"model": preset_names("models"), "weights": NAMED_WEIGHTS} | dict.fromkeys(DATA_KEYS, ())
-    return {
-        key: str(absolute(base / Path(value).expanduser()))
-        if key in names and isinstance(value, str | Path) and value not in names[key]
-        else value
-        for key, value in values.items()
-    }
+    def resolved(key: str, value: Any) -> Any:
+        if not isinstance(value, str | Path) or key not in ("model", "weights", *DATA_KEYS):
+            return value
+        if key == "model" and isinstance(value, str) and is_named_model(value):
+            folder = absolute(base / Path(value.removeprefix("hf:")).expanduser())
+            return f"hf:{folder}" if value.startswith("hf:") and value != "hf:" and folder.is_dir() else value
+        return value if key == "weights" and value in NAMED_WEIGHTS else str(absolute(base / Path(value).expanduser()))
+
+    return {key: resolved(key, value) for key, value in values.items()}

@@ -17,7 +17,7 @@ from acclimate.job.config_file import HEADER, config_text
 from acclimate.models.store import MODEL_FILE, ModelInfo
 from acclimate.training.checkpoints import Checkpoints
 
-RUN_FORMAT_VERSION = 1
+RUN_FORMAT_VERSION = 2
 
 
 class Plan(Section):
@@ -102,7 +102,9 @@ class RunFolder:
             content = json.loads(self._plan.read_bytes())
             if content["format_version"] > RUN_FORMAT_VERSION:
                 raise InputError(f"{self.path}: run format {content['format_version']} needs a newer Acclimate.")
-            return Plan.model_validate(content)
+            if content["format_version"] == 1:  # Its optimiser state has no groups without weight decay.
+                content["config"]["optimizer"]["decay_norms"] = True
+            return Plan.model_validate(content | {"format_version": RUN_FORMAT_VERSION})
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, ValidationError):
             raise InputError(f"{self._plan} is damaged. Repeat the run with --config {self.config}.") from None
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import torch
 
+from acclimate.config.flat import to_config
 from acclimate.errors import AcclimateError, InputError, Interrupted, LostProcess
 from acclimate.files import atomic_write
 from acclimate.hardware import choose_device, usable_cores
 from acclimate.job.folder import RunFolder
 from acclimate.job.request import Request
 from acclimate.job.run import run
-from acclimate.job.settings import to_config
 from acclimate.report.summary import Summary
 from acclimate.training.signals import deferred_signals
 from acclimate.training.world import launched_place

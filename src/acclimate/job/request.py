@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from acclimate.config.flat import parse_assignments, to_config
 from acclimate.data.classes import parse_class_map
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
-from acclimate.job.settings import Settings, parse_assignments, to_config
+from acclimate.job.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
+from acclimate.config.flat import DATA_KEYS, as_json, to_config
+from acclimate.config.presets import method_named
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.settings import DATA_KEYS, as_json, method_named, to_config
 
 _REMEDY = "Resume with what the run started with, or start a new run with another --out."
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.config import STAGES, Config, StageName
+from acclimate.config.flat import as_json, to_config
 from acclimate.data.run_data import RunData, read_run_data
 from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import choose_device
@@ -17,11 +18,11 @@ from acclimate.job.conclusion import score_models, summarise, write_results
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.request import Request
 from acclimate.job.resuming import require_same_data, resumed_config
-from acclimate.job.settings import Settings, as_json, to_config
+from acclimate.job.settings import Settings
 from acclimate.job.stages import Stages
 from acclimate.job.start import apply_model, in_model_classes, starting_model, stored_start
 from acclimate.models.protocol import Detector
-from acclimate.models.store import build_detector, load_model
+from acclimate.models.store import load_model
 from acclimate.objectives.method import parts_of
 from acclimate.report.summary import Summary
 from acclimate.training.checkpoints import Checkpoints
@@ -86,7 +87,7 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
     """Nothing in the folder changes until all the input has passed its checks."""
     settings = Settings(request.given)
     rules.derive_from_hardware(settings, world.device)
-    stored = apply_model(settings)
+    start = apply_model(settings, world.device.type)
     if request.single_stage:
         settings.as_single_stage()
     _require_workable(settings.config, world)
@@ -94,8 +95,8 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
     world.from_leader(lambda: folder.require_free(request.overwrite, inputs))
 
     data = _read_data(settings.config, world)
-    rules.derive_from_source(settings, data.source, world.device, new_detector=stored is None)
-    model = starting_model(settings.config, data.source, stored)
+    rules.derive_from_source(settings, data.source, world.device, start)
+    model = starting_model(settings.config, data.source, start.stored)
     feed = Feed(in_model_classes(data.source, model.info.classes), data.target, settings.config)
 
     lock()
@@ -131,7 +132,7 @@ def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prep
         detector = starting_model(config, data.source, stored_start(config)).detector
     else:
         world.notify(f"Resuming after {checkpoint['stage']} step {checkpoint['trainer']['steps_done']}.")
-        detector = build_detector(plan.model)
+        detector = plan.model.build()
         if checkpoint["stage"] == "adapt":  # It is scored at the end, when a fault in it would come too late.
             world.from_leader(lambda: load_model(folder.source_only).info)
     world.from_leader(lambda: folder.write_plan(plan))

@@ -1,84 +1,12 @@
 """What the user asked for, kept apart from what presets and rules fill in. Keys are dotted: `augment.flip`."""
 
-import difflib
-from collections.abc import Iterable, Mapping
-from importlib.resources import files
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
-import yaml
-from pydantic import ValidationError
-
-from acclimate.config import Config, Section
+from acclimate.config import SPECS, Config, Spec
+from acclimate.config.flat import as_json, to_config
+from acclimate.config.presets import method_named, preset, preset_names
 from acclimate.errors import InputError
-
-PresetKind = Literal["methods", "models"]
-
-DATA_KEYS = ("source", "source_val", "target", "target_test")
-NAMED_WEIGHTS = ("coco", "imagenet", "none")
-_PRESETS = files("acclimate") / "presets"
-_SECTIONS = {name: field.default for name, field in Config.model_fields.items() if isinstance(field.default, Section)}
-
-
-def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in nested.items():
-        is_section = key in _SECTIONS and isinstance(value, Mapping)
-        flat |= {f"{key}.{inner}": v for inner, v in value.items()} if is_section else {str(key): value}
-    return flat
-
-
-KEYS = tuple(flatten(Config(source=Path()).model_dump()))
-
-
-def to_config(flat: Mapping[str, Any]) -> Config:
-    """The source may be missing, as in a config file or a request to resume. `Settings` is what insists on it."""
-    nested: dict[str, Any] = {"source": Path()}
-    for key, value in flat.items():
-        if key not in KEYS:
-            close = difflib.get_close_matches(key, KEYS, n=1) or [known for known in KEYS if key in known]
-            hint = f"Did you mean {close[0]}?" if close else "A run's config.yaml lists them all."
-            raise InputError(f"There is no setting '{key}'. {hint}")
-        section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
-    try:
-        return Config.model_validate(nested)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))} is {e['input']!r}. {e['msg']}." for e in error.errors())
-        raise InputError("The setting " + " The setting ".join(problems)) from None
-
-
-def as_json(config: Config) -> dict[str, Any]:
-    return flatten(config.model_dump(mode="json"))
-
-
-def method_named(name: str) -> str:
-    return "aldi++" if name == "auto" else name
-
-
-def preset_names(kind: PresetKind) -> list[str]:
-    return sorted(file.name.removesuffix(".yaml") for file in (_PRESETS / kind).iterdir())
-
-
-def preset(kind: PresetKind, name: str) -> dict[str, Any]:
-    return flatten(yaml.safe_load((_PRESETS / kind / f"{name}.yaml").read_bytes()))
-
-
-def parse_assignments(items: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
-    """`--set key=value`, whose values are YAML. Python callers may pass a mapping."""
-    if isinstance(items, Mapping):
-        return flatten(items)
-    values = {}
-    for item in [items] if isinstance(items, str) else items:
-        key, equals, text = item.partition("=")
-        mistake = InputError(f"--set '{item}': write key=value, such as augment.multi_scale=false.")
-        if not equals:
-            raise mistake
-        try:
-            values[key.strip()] = yaml.safe_load(text)
-        except (yaml.YAMLError, ValueError):
-            raise mistake from None
-    return flatten(values)
 
 
 class Settings:
@@ -112,6 +40,17 @@ class Settings:
 
     def add_preset(self, values: Mapping[str, Any]) -> None:
         self._fixed = {**values, **self._fixed}
+
+    def replace_preset(self, key: str, value: Any) -> None:
+        self._fixed[key] = value
+        self.reasons.pop(key, None)
+
+    def spec_of(self, preset: Mapping[str, Any]) -> type[Spec]:
+        """The kind of detector that a model's preset brings."""
+        family = preset["detector.family"]
+        if self.given.get("detector.family", family) != family:
+            raise InputError(f"detector.family follows from --model, for which it is {family}. Leave it out.")
+        return SPECS[family]
 
     def is_open(self, key: str) -> bool:
         return key not in self._fixed

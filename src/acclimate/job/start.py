@@ -1,87 +1,127 @@
 """The model that a run starts from: a named one with public or local weights, or a trained one."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from acclimate.config import Config
+from acclimate.config.flat import as_json
+from acclimate.config.presets import NAMED_WEIGHTS, BaseRate, flatten, is_named_model, model_preset, preset_names
 from acclimate.data.messages import quoted
 from acclimate.data.records import Category, LabelledSet
 from acclimate.errors import InputError
-from acclimate.job.settings import NAMED_WEIGHTS, Settings, as_json, flatten, preset, preset_names
-from acclimate.models.backbone import imagenet_weights
+from acclimate.job.families import FAMILIES, PUBLISHERS
+from acclimate.job.settings import Settings
+from acclimate.job.terms import fit_terms
+from acclimate.models.backbones.pretrained import imagenet_weights
+from acclimate.models.families import build_detector
 from acclimate.models.store import (
     Architecture,
     ModelInfo,
     Origin,
     Preprocessing,
     StoredModel,
-    build_detector,
-    is_ours,
     load_model,
     read_safetensors,
+    saved_by_us,
 )
 
-# The other fields of a spec decide which weights there are, or what they mean.
-_FREE_OF_WEIGHTS = (
-    *("frozen_stages", "sampled_anchors", "sampled_regions", "train_candidates", "test_candidates"),
-    *("proposals", "max_detections", "min_score"),
-)
+
+@dataclass(frozen=True)
+class Start:
+    """`stored` is the whole detector that a run starts from, if there is one."""
+
+    stored: StoredModel | None
+    base_rate: BaseRate
 
 
 def is_trained(config: Config) -> bool:
-    return config.model not in preset_names("models")
+    return not is_named_model(config.model)
 
 
 def stored_start(config: Config) -> StoredModel | None:
-    """The model that `--model` or `--weights` names, if it is a file of ours."""
+    """The whole detector that `--model` or `--weights` names, if they name one."""
     if is_trained(config):
         return load_model(Path(config.model))
-    if config.weights not in NAMED_WEIGHTS and is_ours(read_safetensors(Path(config.weights))[1]):
-        return load_model(Path(config.weights))
-    return None
+    if config.weights in NAMED_WEIGHTS:
+        return PUBLISHERS[config.weights].published(config) if config.weights in PUBLISHERS else None
+    file = Path(config.weights)
+    if file.suffix in (".pkl", ".pth", ".pt"):
+        from acclimate.importing.checkpoint import import_checkpoint
+
+        return import_checkpoint(file)
+    return load_model(file) if saved_by_us(file) else None
 
 
-def apply_model(settings: Settings) -> StoredModel | None:
-    """Add the model's preset to the settings, and return the stored model that the run starts from, if any."""
+def apply_model(settings: Settings, device_type: str) -> Start:
+    """Add all that follows from `--model` and `--weights` to the settings."""
     config = settings.config
-    if config.weights == "coco":
-        raise InputError("--weights coco: no model has COCO weights. Use imagenet, none or a file.")
-    if config.weights not in NAMED_WEIGHTS and not Path(config.weights).exists():
-        raise InputError(f"--weights: there is no {config.weights}. Use imagenet, none or a safetensors file.")
-    if is_trained(config):
-        if not Path(config.model).exists():
-            names = ", ".join(preset_names("models"))
-            raise InputError(f"--model: there is no {config.model}. Use {names}, a model file or a run folder.")
-        if config.weights != "imagenet":
-            raise InputError("--weights says where a named model starts. Leave it out with a trained --model.")
-
-    stored = stored_start(config)
-    if stored is not None and is_trained(config):
+    _require_existing(config)
+    stored = None if config.weights in PUBLISHERS else stored_start(config)
+    name = config.model if stored is None else stored.info.architecture.name
+    if stored is None:
+        _choose_weights(settings)
+    elif is_trained(config):
         settings.settle("burn_in_steps", 0, "the model is trained already")
         if settings.is_open("image_size"):
             settings.add_preset(stored.info.preprocessing.model_dump(include={"image_size", "max_side"}))
-    elif stored is not None:
-        if "model" in settings.given and config.model != stored.info.architecture.name:
-            raise InputError(f"--weights {config.weights} is a {stored.info.architecture.name}. Leave --model out.")
-        settings.derive("model", stored.info.architecture.name, "that of --weights")
-    elif config.weights == "none":
-        settings.add_preset({"detector.frozen_stages": 0, "optimizer.backbone_factor": 1})
+    elif "model" in settings.given and config.model != name:
+        raise InputError(f"--weights {config.weights} is a {name}. Leave --model out.")
+    else:
+        settings.derive("model", name, "that of --weights")
 
+    preset = model_preset(name, settings.config.weights if stored is None else _like_weights(stored, config))
+    has_stages = "frozen_stages" in settings.spec_of(preset.settings).model_fields
+    if settings.config.weights == "none":
+        settings.add_preset({"optimizer.backbone_factor": 1} | ({"detector.frozen_stages": 0} if has_stages else {}))
+    settings.add_preset(preset.settings)
+    fit_terms(settings)
+    if stored is None:
+        FAMILIES[settings.config.detector.family].prepare(settings, device_type)
+        stored = stored_start(settings.config) if settings.config.weights in PUBLISHERS else None
     if stored is not None:
         _keep_architecture(settings, stored)
-    settings.add_preset(preset("models", config.model if stored is None else stored.info.architecture.name))
-    return stored
+    return Start(stored, preset.base_rate)
+
+
+def _require_existing(config: Config) -> None:
+    if config.weights not in NAMED_WEIGHTS and not Path(config.weights).exists():
+        raise InputError(f"--weights: there is no {config.weights}. Use coco, imagenet, none or a file.")
+    if is_trained(config):
+        if not Path(config.model).exists():
+            names = ", ".join([*preset_names("models"), "rcnn:TIMM_NAME", "hf:REPOSITORY"])
+            raise InputError(f"--model: there is no {config.model}. Use {names}, a model file or a run folder.")
+        if config.weights not in ("auto", "imagenet"):  # The config.yaml of a format 1 run has the latter.
+            raise InputError("--weights says where a named model starts. Leave it out with a trained --model.")
+
+
+def _choose_weights(settings: Settings) -> None:
+    config = settings.config
+    best = model_preset(config.model).weights
+    if config.weights in PUBLISHERS and best not in PUBLISHERS:
+        raise InputError(f"--weights {config.weights}: {config.model} has none. Use imagenet, none or a file.")
+    if config.weights in ("auto", *PUBLISHERS) and config.weights != best:
+        settings.overrule("weights", best, "the best public weights that the model has")
+
+
+def _like_weights(stored: StoredModel, config: Config) -> str:
+    """A local copy of the public weights is trained from as they are."""
+    return "auto" if stored.info.origin.stage == "imported" and not is_trained(config) else "file"
 
 
 def _keep_architecture(settings: Settings, stored: StoredModel) -> None:
-    spec = flatten({"detector": stored.info.architecture.spec.model_dump(mode="json")})
-    settings.add_preset(spec)
-    wanted = as_json(settings.config)
-    for key, value in spec.items():
-        if wanted[key] != value and key.removeprefix("detector.") not in _FREE_OF_WEIGHTS:
-            raise InputError(f"{key} is {value} in the trained model, and its weights depend on that. Leave it out.")
+    spec, wanted = stored.info.architecture.spec, as_json(settings.config)
+    for key, value in flatten({"detector": spec.model_dump(mode="json")}).items():
+        is_free = key.removeprefix("detector.") in spec.free_of_weights
+        if key in settings.given:
+            if wanted[key] != value and not is_free:
+                raise InputError(
+                    f"{key} is {value} in the trained model, and its weights depend on that. Leave it out."
+                )
+        # A foreign checkpoint does not say how it is to be trained, and the preset does.
+        elif settings.is_open(key) or not (is_free and stored.info.origin.stage == "imported"):
+            settings.replace_preset(key, value)
 
 
 def starting_model(config: Config, source: LabelledSet, stored: StoredModel | None) -> StoredModel:
@@ -92,20 +132,32 @@ def starting_model(config: Config, source: LabelledSet, stored: StoredModel | No
         preprocessing=Preprocessing(image_size=config.image_size, max_side=config.max_side),
         origin=trained.origin if trained else Origin(method=config.method, stage="burn_in", step=0),
     )
+    spec, classes = config.detector, len(info.classes)
     if stored is not None:
-        detector = build_detector(info, config.seed)
-        weights = stored.detector.state_dict()
-        if [c.name for c in info.classes] != [c.name for c in stored.info.classes]:
-            weights |= {
-                name: new for name, new in detector.state_dict().items() if name.startswith(detector.class_layers)
-            }
-        detector.load_state_dict(weights)
+        detector = build_detector(spec, classes, config.seed)
+        detector.take_weights(stored.detector, _same_classes(info.classes, stored.info.classes))
+    elif config.weights == "none":
+        detector = build_detector(spec, classes, config.seed)
+    elif spec.backbone is None:
+        raise InputError(
+            f"--weights {config.weights}: name a timm network in detector.backbone, or use --weights none."
+        )
     elif config.weights == "imagenet":
-        detector = build_detector(info, config.seed, imagenet_weights(config.detector.backbone))
+        detector = build_detector(spec, classes, config.seed, imagenet_weights(spec.backbone))
     else:
-        backbone = None if config.weights == "none" else read_safetensors(Path(config.weights))[0]
-        detector = build_detector(info, config.seed, backbone)
+        detector = build_detector(spec, classes, config.seed, read_safetensors(Path(config.weights))[0])
     return StoredModel(detector, info)
+
+
+def _same_classes(ours: tuple[Category, ...], theirs: tuple[Category, ...]) -> list[int | None]:
+    """For each of our classes, the index of theirs with the same name; failing that, the same but for case and `_`."""
+
+    def loosely(name: str) -> str:
+        return name.casefold().replace("_", " ")
+
+    exact = {category.name: index for index, category in enumerate(theirs)}
+    loose = {loosely(name): index for name, index in exact.items()}
+    return [exact.get(category.name, loose.get(loosely(category.name))) for category in ours]
 
 
 def in_model_classes(source: LabelledSet, classes: tuple[Category, ...]) -> LabelledSet:

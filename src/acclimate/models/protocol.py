@@ -1,8 +1,9 @@
 """What objectives, training and prediction may ask of a detector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import Generic, TypeVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Generic, Self, TypeVar
 
 from torch import Tensor, nn
 
@@ -14,16 +15,46 @@ Sample = TypeVar("Sample")
 Outputs = TypeVar("Outputs")
 
 
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     """Plain operations whose records only the family itself looks into. Train and eval mode change no return type.
 
     Every loss is a mean over images of a loss per image, so a batch can be split in any way without changing it.
+    Only dropout and batch norms that train depend on the split.
     """
 
-    backbone: nn.Module
     loss_terms: tuple[LossTerm, ...]
-    # The prefixes of the weights that belong to one list of classes.
+    # Patterns for the names of weights: those that belong to one list of classes,
     class_layers: tuple[str, ...]
+    # those that train at `optimizer.backbone_factor`,
+    slow_layers: tuple[str, ...] = ("backbone.*",)
+    # those besides the norms that get no weight decay,
+    undecayed_layers: tuple[str, ...] = ()
+    # and those that a teacher copies from its student instead of averaging them.
+    copied_layers: tuple[str, ...] = ()
+
+    def depth_of(self, name: str) -> int:
+        """The power of `optimizer.layer_decay` in a parameter's rate: 0 for the heads, and more towards the input."""
+        return int(matches(name, self.slow_layers))
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """What the model file holds."""
+        return self.state_dict()
+
+    def load_stored_weights(self, weights: Mapping[str, Tensor]) -> None:
+        self.load_state_dict(weights)
+
+    def take_weights(self, trained: Self, same_class: Sequence[int | None]) -> None:
+        """Start from a detector of the same spec. `same_class` has its index, if any, for each of our classes."""
+        own, weights = self.state_dict(), trained.state_dict()
+        new = {name: tensor for name, tensor in own.items() if matches(name, self.class_layers)}
+        same_shapes = all(tensor.shape == weights[name].shape for name, tensor in new.items())
+        self.load_state_dict(
+            weights if same_shapes and list(same_class) == list(range(len(same_class))) else weights | new
+        )
 
     @abstractmethod
     def features(self, images: Images) -> Features: ...

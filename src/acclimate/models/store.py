@@ -1,31 +1,38 @@
 """The model file: weights as safetensors, and in its metadata all else that is needed to use them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import safetensors.torch
 import torch
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 
-from acclimate.config import RcnnSpec, Section, Side, StageName
+from acclimate.config import AnySpec, Section, Side, StageName
 from acclimate.data.images import DEPTH_RULE
 from acclimate.data.records import Category
 from acclimate.errors import InputError
 from acclimate.files import atomic_write
+from acclimate.models.families import build_detector
 from acclimate.models.protocol import Detector
-from acclimate.models.rcnn.model import FasterRcnn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.safetensors"
 
 
 class Architecture(Section):
     name: str
-    family: Literal["rcnn"] = "rcnn"
-    spec: RcnnSpec
+    spec: AnySpec
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: Any) -> Any:
+        """It named the family beside the spec, and not in it."""
+        return {key: v for key, v in values.items() if key != "family"} if isinstance(values, dict) else values
 
 
 class Preprocessing(Section):
@@ -33,13 +40,14 @@ class Preprocessing(Section):
 
     image_size: Side
     max_side: Side
-    resize: Literal["pillow-bilinear"] = "pillow-bilinear"
+    resize: Literal["pillow-bilinear", "torch-bilinear"] = "pillow-bilinear"
+    canvas: Literal["multiple-of-32", "exact", "square"] = "multiple-of-32"
     depth_rule: str = DEPTH_RULE
 
 
 class Origin(Section):
     method: str
-    stage: StageName
+    stage: StageName | Literal["imported"]
     step: int
 
 
@@ -49,6 +57,10 @@ class ModelInfo(Section):
     preprocessing: Preprocessing
     origin: Origin
 
+    def build(self, seed: int = 0) -> Detector:
+        """A detector of this shape, with random weights."""
+        return build_detector(self.architecture.spec, len(self.classes), seed)
+
 
 @dataclass(frozen=True)
 class StoredModel:
@@ -56,48 +68,55 @@ class StoredModel:
     info: ModelInfo
 
 
-def build_detector(info: ModelInfo, seed: int = 0, backbone_weights: dict[str, torch.Tensor] | None = None) -> Detector:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return FasterRcnn(info.architecture.spec, len(info.classes), backbone_weights)
-
-
 def save_model(model: StoredModel, path: Path) -> None:
-    weights = {name: tensor.cpu().contiguous() for name, tensor in model.detector.state_dict().items()}
+    weights = {name: tensor.cpu().contiguous() for name, tensor in model.detector.stored_weights().items()}
     metadata = {"format_version": FORMAT_VERSION, **model.info.model_dump(mode="json")}
     with atomic_write(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(weights, {k: json.dumps(v) for k, v in metadata.items()}))
 
 
-def read_safetensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
-    """The tensors and metadata of a file, or of a run folder's model."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """A file, or a run folder's model."""
     file = path / MODEL_FILE if path.is_dir() else path
     if not file.is_file():
         raise InputError(f"{file}: no such file. Pass a model file, or the folder of a finished run.")
     try:
         with safe_open(file, "pt") as opened:
-            names = opened.keys()
-            return {name: opened.get_tensor(name) for name in names}, opened.metadata() or {}
+            yield opened
     except (SafetensorError, OSError) as error:
-        raise InputError(f"{file}: not a whole safetensors file ({error}). Pass a run's {MODEL_FILE}.") from error
+        raise InputError(
+            f"{file}: not a whole safetensors file ({error}). Pass a run's {MODEL_FILE}, or convert another "
+            "library's checkpoint with `acclimate import`."
+        ) from error
 
 
-def is_ours(metadata: dict[str, str]) -> bool:
-    return {"format_version", *ModelInfo.model_fields} <= metadata.keys()
+def read_safetensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+    """The tensors and the metadata."""
+    with _opened(path) as opened:
+        names = opened.keys()
+        return {name: opened.get_tensor(name) for name in names}, opened.metadata() or {}
+
+
+def saved_by_us(path: Path) -> bool:
+    with _opened(path) as opened:
+        return {"format_version", *ModelInfo.model_fields} <= (opened.metadata() or {}).keys()
 
 
 def load_model(path: Path) -> StoredModel:
-    weights, metadata = read_safetensors(path)
-    if not is_ours(metadata):
+    if not saved_by_us(path):
         raise InputError(f"{path}: not an Acclimate model. Pass a run's {MODEL_FILE}.")
-    if metadata["format_version"] != str(FORMAT_VERSION):
+    weights, metadata = read_safetensors(path)
+    if metadata["format_version"] not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(f"{path}: model format {metadata['format_version']} needs a newer Acclimate. Upgrade it.")
     try:
         info = ModelInfo.model_validate({key: json.loads(metadata[key]) for key in ModelInfo.model_fields})
         if info.preprocessing.depth_rule != DEPTH_RULE:
-            raise InputError(f"{path}: its rule for 16-bit images needs a newer Acclimate. Upgrade it.")
-        detector = build_detector(info)
-        detector.load_state_dict(weights)
+            raise InputError("its rule for 16-bit images needs a newer Acclimate. Upgrade it.")
+        detector = info.build()
+        detector.load_stored_weights(weights)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     except (ValidationError, json.JSONDecodeError, RuntimeError) as error:
         raise InputError(f"{path}: the model file is damaged. Copy it again from its run.\n{error}") from error
     return StoredModel(detector.eval(), info)

@@ -7,7 +7,7 @@ from torch import nn
 
 from acclimate.config import Config, StageName
 from acclimate.data.batch import Batch
-from acclimate.models.protocol import Detector
+from acclimate.models.protocol import Detector, matches
 from acclimate.objectives.base import Objective, Terms
 from acclimate.objectives.distillation import Distillation
 from acclimate.objectives.supervised import Supervised
@@ -20,12 +20,14 @@ class EmaTeacher:
         self.model = copy.deepcopy(student).eval().requires_grad_(False)
         self.rate = rate
         # Frozen weights and frozen norms are the same in both, so only what trains is averaged.
-        pairs = zip(self.model.parameters(), student.parameters(), strict=True)
-        self._own, self._students = map(list, zip(*(pair for pair in pairs if pair[1].requires_grad), strict=True))
+        trained = {name: parameter for name, parameter in student.named_parameters() if parameter.requires_grad}
+        self._own, self._students = [self.model.get_parameter(name) for name in trained], list(trained.values())
+        self._copied = [matches(name, student.copied_layers) for name in trained]
 
     @torch.no_grad()
-    def update(self) -> None:
-        torch._foreach_lerp_(self._own, self._students, 1 - self.rate)
+    def update(self, copy: bool = False) -> None:
+        shares = [1.0 if copy or copied else 1.0 - self.rate for copied in self._copied]
+        torch._foreach_lerp_(self._own, self._students, shares)
 
 
 class Method(nn.Module):

@@ -1,29 +1,47 @@
-"""The optimiser and its schedule: a linear warm-up, then a constant rate."""
+"""The optimiser, its groups of parameters, and its schedule."""
+
+import math
 
 import torch
+from torch import nn
 
-from acclimate.config import Optimizer
-from acclimate.models.protocol import Detector
+from acclimate.config import Optimizer, Stage
+from acclimate.models.protocol import Detector, matches
 
 _WARMUP_START = 0.01
 
 
 def build_optimizer(student: Detector, settings: Optimizer) -> torch.optim.Optimizer:
-    in_backbone = set(student.backbone.parameters())
-    trained = [parameter for parameter in student.parameters() if parameter.requires_grad]
+    # By whether they are slow, their depth, and whether they decay. Stored runs rest on the first two coming first.
+    members: dict[tuple[bool, int, bool], list[nn.Parameter]] = {(True, 0, True): [], (False, 0, True): []}
+    norms = [module for module in student.modules() if "Norm" in type(module).__name__ and not settings.decay_norms]
+    in_norms = {parameter for norm in norms for parameter in norm.parameters(recurse=False)}
+    for name, parameter in student.named_parameters():
+        if parameter.requires_grad:
+            depth = student.depth_of(name) if settings.layer_decay < 1 else 0
+            decays = parameter not in in_norms and not matches(name, student.undecayed_layers)
+            members.setdefault((matches(name, student.slow_layers), depth, decays), []).append(parameter)
     groups = [
-        {"params": [p for p in trained if p in in_backbone], "factor": settings.backbone_factor},
-        {"params": [p for p in trained if p not in in_backbone], "factor": 1.0},
+        {
+            "params": parameters,
+            "factor": (settings.backbone_factor if is_slow else 1.0) * settings.layer_decay**depth,
+            "weight_decay": settings.weight_decay * decays,
+        }
+        for (is_slow, depth, decays), parameters in members.items()
     ]
     if settings.name == "adamw":
-        return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
-    return torch.optim.SGD(groups, settings.learning_rate, momentum=0.9, weight_decay=settings.weight_decay, fused=True)
+        return torch.optim.AdamW(groups, settings.learning_rate, fused=True)
+    return torch.optim.SGD(groups, settings.learning_rate, momentum=0.9, nesterov=settings.nesterov, fused=True)
 
 
-def set_rate(optimizer: torch.optim.Optimizer, full_rate: float, step: int, warmup_steps: int) -> float:
-    """Set and return the rate of a step, counted from 0."""
-    warmed = min(1, step / warmup_steps) if warmup_steps else 1
-    rate = full_rate * (_WARMUP_START + (1 - _WARMUP_START) * warmed)
+def set_rate(optimizer: torch.optim.Optimizer, settings: Optimizer, stage: Stage, step: int) -> float:
+    """Set and return the rate of a step, counted from 0: a linear warm-up times the schedule."""
+    warmed = min(1, step / stage.warmup_steps) if stage.warmup_steps else 1
+    rate = settings.learning_rate * (_WARMUP_START + (1 - _WARMUP_START) * warmed)
+    if stage.decay_steps and settings.schedule == "cosine":
+        rate *= (1 + math.cos(math.pi * min(1, step / stage.decay_steps))) / 2
+    elif stage.decay_steps and settings.schedule == "step" and step >= stage.decay_steps:
+        rate /= 10
     for group in optimizer.param_groups:
         group["lr"] = rate * group["factor"]
     return rate

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from acclimate.config import Config, StageName
 from acclimate.data.batch import Batch
+from acclimate.data.draws import seeded
 from acclimate.errors import AcclimateError
 from acclimate.hardware import autocast
 from acclimate.objectives.method import Method
@@ -56,8 +57,8 @@ class Trainer:
 
     def step(self, batches: Sequence[Batch]) -> StepResult:
         """Take one step on this process's share of each of the method's streams."""
-        warmup_steps = self.config.stage(self.stage).warmup_steps
-        rate = set_rate(self.optimizer, self.config.optimizer.learning_rate, self.steps_done, warmup_steps)
+        stage = self.config.stage(self.stage)
+        rate = set_rate(self.optimizer, self.config.optimizer, stage, self.steps_done)
         terms = self._accumulate_within_memory([batch.to(self.world.device) for batch in batches])
         if self.synchroniser is not None:
             self.synchroniser().backward()
@@ -73,7 +74,7 @@ class Trainer:
             if limit is not None and values["gradient_norm"] > limit:
                 nn.utils.clip_grads_with_norm_(self.trained, limit, norm, foreach=True)
             self.optimizer.step()
-            self.method.teacher.update()
+            self.method.teacher.update(copy=self.steps_done < stage.ema_start)
         elif faults == ["gradient_norm"] and self.scaler.get_scale() > 1:
             faults = []  # Such an overflow is how fp16's loss scale finds its level.
         self.scaler.update()
@@ -84,7 +85,8 @@ class Trainer:
     def _accumulate_within_memory(self, batches: Sequence[Batch]) -> dict[str, Tensor]:
         while True:
             try:
-                return self._accumulate(batches)
+                with seeded(self.world.device, self.config.seed, self.stage, self.steps_done, self.world.rank):
+                    return self._accumulate(batches)
             except torch.OutOfMemoryError as error:
                 largest = min(self.micro_batch_size, max(map(len, batches)))
                 if largest == 1:

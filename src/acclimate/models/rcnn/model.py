@@ -8,7 +8,7 @@ from torch import Tensor
 
 from acclimate.config import Distill, LossTerm, RcnnSpec
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
-from acclimate.models.backbone import Backbone
+from acclimate.models.backbones.resnet import FoldedResNet
 from acclimate.models.protocol import Detector
 from acclimate.models.rcnn.anchors import Anchors, anchors_for
 from acclimate.models.rcnn.head import BoxHead, detections
@@ -30,8 +30,8 @@ class RcnnSample:
 
 
 class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
-    loss_terms = ("objectness", "rpn_box", "class", "roi_box")
-    class_layers = ("head.classifier.", "head.regressor.")
+    loss_terms = RcnnSpec.terms
+    class_layers = ("head.classifier.*", "head.regressor.*")
     pixel_mean: Tensor
     pixel_std: Tensor
 
@@ -40,7 +40,7 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
         self.spec = spec
         self.register_buffer("pixel_mean", torch.tensor(spec.pixel_mean).view(3, 1, 1), persistent=False)
         self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
-        backbone = Backbone(spec, backbone_weights)
+        backbone = FoldedResNet(spec, backbone_weights)
         self.backbone = backbone
         self.pyramid = PyramidNetwork(backbone.channels, spec.pyramid_channels)
         self.rpn = ProposalNetwork(spec.pyramid_channels, len(spec.anchor_ratios))

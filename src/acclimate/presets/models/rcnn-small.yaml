@@ -1,5 +1,7 @@
 # For CPUs and short runs, in which AdamW gets much further than SGD.
+weights: imagenet
 detector:
+  family: rcnn
   backbone: resnet18.tv_in1k
   pyramid_channels: 64
   head_width: 256
@@ -11,3 +13,4 @@ optimizer:
   name: adamw
   backbone_factor: 0.1
   weight_decay: 0.05
+base_rate: {rate: 0.001, batch_size: 4}

@@ -1,4 +1,4 @@
-"""Every setting of a run, typed. Unknown keys are refused.
+"""The settings of a run.
 
 The defaults here are the ALDI paper's. A method's and a model's preset, and then the rules in `job.rules`, replace
 those that the user has not set.
@@ -7,57 +7,40 @@ those that the user has not set.
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Side = Annotated[int, Field(ge=32, le=16384)]
+from acclimate.config.base import LossTerm, Section, Share, Side
+from acclimate.config.families import AnySpec
+from acclimate.config.rcnn import RcnnSpec
+
 Augmentation = Literal["jitter", "blur", "erase", "mask"]
-LossTerm = Literal["objectness", "rpn_box", "class", "roi_box"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 StageName = Literal["burn_in", "adapt"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class RcnnSpec(Section):
-    """The shape of a Faster R-CNN. It is stored in the model file."""
-
-    backbone: str = "resnet50.tv_in1k"
-    backbone_stages: Literal[3, 4] = 4
-    frozen_stages: Annotated[int, Field(ge=0, le=5)] = 2
-    stride_in_1x1: bool = False
-    bgr: bool = False
-    pixel_mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
-    pixel_std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (58.395, 57.12, 57.375)
-    pyramid_channels: PositiveInt = 256
-    head_width: PositiveInt = 1024
-    smallest_anchor: PositiveFloat = 32
-    anchor_ratios: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = (0.5, 1, 2)
-    sampled_anchors: PositiveInt = 256
-    sampled_regions: PositiveInt = 512
-    train_candidates: PositiveInt = 2000
-    test_candidates: PositiveInt = 1000
-    proposals: PositiveInt = 1000
-    max_detections: PositiveInt = 100
-    min_score: Share = 0.05
 
 
 class Optimizer(Section):
     name: Literal["sgd", "adamw"] = "sgd"
     learning_rate: PositiveFloat = 0.01
+    schedule: Literal["constant", "step", "cosine"] = "constant"
     backbone_factor: NonNegativeFloat = 1
+    layer_decay: Annotated[float, Field(gt=0, le=1)] = 1
     weight_decay: NonNegativeFloat = 1e-4
+    decay_norms: bool = False
+    nesterov: bool = False
     clip_norm: PositiveFloat | None = None
 
 
 class Stage(Section):
-    """How a stage treats the source. An `ema_rate` of 0 makes the teacher a copy of the student."""
+    """How a stage treats the source. An `ema_rate` of 0 makes the teacher a copy of the student.
+
+    So it is for the first `ema_start` steps too. At `decay_steps` a cosine schedule ends, and a step schedule drops.
+    """
 
     source_view: tuple[Augmentation, ...] = ("jitter", "blur", "erase")
     ema_rate: Share = 0.9996
+    ema_start: NonNegativeInt = 0
     warmup_steps: NonNegativeInt = 100
+    decay_steps: PositiveInt | None = None
 
 
 class Distill(Section):
@@ -93,7 +76,7 @@ class Config(Section):
 
     method: str = "auto"
     model: str = "rcnn-r50"
-    weights: str = "imagenet"
+    weights: str = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     minutes: PositiveFloat | None = None
     burn_in_steps: NonNegativeInt = 10_000
@@ -102,8 +85,9 @@ class Config(Section):
     image_size: Side = 1024
     max_side: Side = 2048
     precision: Precision = "auto"
+    norm_statistics: Literal["source", "target", "mixed"] = "target"
 
-    detector: RcnnSpec = RcnnSpec()
+    detector: AnySpec = RcnnSpec()
     optimizer: Optimizer = Optimizer()
     burn_in: Stage = Stage()
     adapt: Stage = Stage()

@@ -1,0 +1,28 @@
+"""What the sections of a config have in common."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=32, le=16384)]
+LossTerm = Literal["objectness", "rpn_box", "class", "roi_box", "box", "giou"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Spec(Section):
+    """The shape of a detector, which is stored in the model file. Each family adds a `family` field with its name."""
+
+    terms: ClassVar[tuple[LossTerm, ...]]
+    soft_terms: ClassVar[tuple[LossTerm, ...]]
+    # The other fields decide which weights there are, or what they mean.
+    free_of_weights: ClassVar[tuple[str, ...]] = ("max_detections", "min_score")
+
+    backbone: str | None = None
+    pixel_mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
+    pixel_std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (58.395, 57.12, 57.375)
+    max_detections: PositiveInt = 100
+    min_score: Share = 0.05

@@ -1,0 +1,70 @@
+"""Settings by dotted key, such as `augment.flip`: their way to a config and back."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from acclimate.config import SPECS, Config
+from acclimate.config.presets import flatten
+from acclimate.errors import InputError
+
+DATA_KEYS = ("source", "source_val", "target", "target_test")
+_SPEC_KEYS = {family: [f"detector.{name}" for name in spec.model_fields] for family, spec in SPECS.items()}
+KEYS = tuple(
+    dict.fromkeys([*flatten(Config(source=Path()).model_dump()), *(k for keys in _SPEC_KEYS.values() for k in keys)])
+)
+
+
+def _family_of(flat: Mapping[str, Any]) -> str:
+    """Until a model's preset names it, the first family that has all the detector's settings."""
+    asked = {key for key in flat if key.startswith("detector.")}
+    family = flat.get("detector.family", max(SPECS, key=lambda name: len(asked.intersection(_SPEC_KEYS[name]))))
+    if family not in list(SPECS):
+        raise InputError(f"The setting detector.family is {family!r}. It follows from --model: leave it out.")
+    if foreign := sorted(asked.difference(_SPEC_KEYS[family])):
+        raise InputError(f"The setting {foreign[0]} has no effect on a detector of the {family} family. Leave it out.")
+    return family
+
+
+def to_config(flat: Mapping[str, Any]) -> Config:
+    """The source may be missing, as in a config file or a request to resume. `Settings` is what insists on it."""
+    nested: dict[str, Any] = {"source": Path()}
+    for key, value in flat.items():
+        if key not in KEYS:
+            close = difflib.get_close_matches(key, KEYS, n=1) or [known for known in KEYS if key in known]
+            hint = f"Did you mean {close[0]}?" if close else "A run's config.yaml lists them all."
+            raise InputError(f"There is no setting '{key}'. {hint}")
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    family = nested.setdefault("detector", {})["family"] = _family_of(flat)
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        places = [(".".join(str(part) for part in e["loc"] if part != family), e) for e in error.errors()]
+        problems = (f"{place} is {e['input']!r}. {e['msg']}." for place, e in places)
+        raise InputError("The setting " + " The setting ".join(problems)) from None
+
+
+def as_json(config: Config) -> dict[str, Any]:
+    return flatten(config.model_dump(mode="json"))
+
+
+def parse_assignments(items: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """`--set key=value`, whose values are YAML. Python callers may pass a mapping."""
+    if isinstance(items, Mapping):
+        return flatten(items)
+    values = {}
+    for item in [items] if isinstance(items, str) else items:
+        key, equals, text = item.partition("=")
+        mistake = InputError(f"--set '{item}': write key=value, such as augment.multi_scale=false.")
+        if not equals:
+            raise mistake
+        try:
+            values[key.strip()] = yaml.safe_load(text)
+        except (yaml.YAMLError, ValueError):
+            raise mistake from None
+    return flatten(values)

@@ -1,0 +1,76 @@
+"""The data files that stand behind the names of methods and models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, Literal
+
+import yaml
+
+from acclimate.config import Config, Section
+
+PresetKind = Literal["methods", "models", "prefixes"]
+
+# These bring a whole trained detector, and not only a backbone.
+PUBLISHED_WEIGHTS = ("coco", "repository")
+NAMED_WEIGHTS = ("auto", *PUBLISHED_WEIGHTS, "imagenet", "none")
+SECTIONS = frozenset(name for name, field in Config.model_fields.items() if isinstance(field.default, Section))
+_PRESETS = files("acclimate") / "presets"
+
+
+def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        is_section = key in SECTIONS and isinstance(value, Mapping)
+        flat |= {f"{key}.{inner}": v for inner, v in value.items()} if is_section else {str(key): value}
+    return flat
+
+
+def preset_names(kind: PresetKind) -> list[str]:
+    return sorted(file.name.removesuffix(".yaml") for file in (_PRESETS / kind).iterdir())
+
+
+def preset(kind: PresetKind, name: str) -> dict[str, Any]:
+    return flatten(yaml.safe_load((_PRESETS / kind / f"{name}.yaml").read_bytes()))
+
+
+def method_named(name: str) -> str:
+    return "aldi++" if name == "auto" else name
+
+
+def is_named_model(model: str) -> bool:
+    """Any other model is the path of a trained one."""
+    prefix, colon, _ = model.partition(":")
+    return prefix in preset_names("prefixes") if colon else model in preset_names("models")
+
+
+@dataclass(frozen=True)
+class BaseRate:
+    """The learning rate that suits an optimiser at one batch size."""
+
+    optimizer: str
+    rate: float
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class ModelPreset:
+    """`weights` is where the model starts by default."""
+
+    weights: str
+    settings: dict[str, Any]
+    base_rate: BaseRate
+
+
+def model_preset(name: str, weights: str = "auto") -> ModelPreset:
+    """A file holds settings, `weights`, `base_rate` and, under `with_weights`, what differs for another start.
+
+    The file of a prefix, as in `rcnn:NAME`, also says under `name_sets` which setting NAME is.
+    """
+    prefix, colon, argument = name.partition(":")
+    values = preset("prefixes", prefix) if colon else preset("models", name)
+    if colon:
+        values[values.pop("name_sets")] = argument
+    default, variants = values.pop("weights"), values.pop("with_weights", {})
+    values |= flatten(variants.get(default if weights == "auto" else weights, {}))
+    return ModelPreset(default, values, BaseRate(values["optimizer.name"], **values.pop("base_rate")))

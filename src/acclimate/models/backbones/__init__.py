@@ -1,0 +1,1 @@
+"""timm networks, prepared for detection."""

@@ -1,0 +1,77 @@
+"""What timm knows of a network by its name: its outline, its pixel statistics and its ImageNet weights."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor
+
+from acclimate.errors import InputError
+
+Weights = Mapping[str, Tensor]
+Colour = tuple[float, float, float]
+
+# Transformers take one image size unless they are told otherwise, each kind by another keyword.
+_ANY_SIZE = {"dynamic_img_size": True, "strict_img_size": False}
+
+
+def create(name: str, **options: Any) -> Any:
+    """With random weights, unless the options bring some. The tag after a dot only names weights, and is ignored."""
+    architecture = name.split(".")[0]
+    if not timm.is_model(architecture) or ":" in name:
+        close = timm.list_models(f"*{architecture[:6]}*", pretrained=True)[:3] or ["resnet34.tv_in1k"]
+        raise InputError(f"detector.backbone: timm has no model '{name}'. Try one such as {', '.join(close)}.")
+    try:
+        return timm.create_model(architecture, **options)
+    except (TypeError, RuntimeError, AssertionError, ValueError) as error:
+        raise InputError(
+            f"timm cannot build '{name}' as a backbone: {error}\nChoose another, or check its options."
+        ) from error
+
+
+def outline(name: str, **options: Any) -> Any:
+    """The whole network without its classifier, with shapes but no values, and so at no cost."""
+    with torch.device("meta"):
+        return create(name, num_classes=0, **options)
+
+
+def for_any_size(net: Any) -> dict[str, bool]:
+    accepted = inspect.signature(type(net).__init__).parameters
+    return {keyword: value for keyword, value in _ANY_SIZE.items() if keyword in accepted}
+
+
+def pixel_statistics(name: str) -> tuple[Colour, Colour]:
+    """The RGB mean and deviation, from 0 to 255, that the network's weights expect."""
+    outline(name)
+    try:
+        known = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError as error:
+        tags = ", ".join(timm.list_pretrained(name.split(".")[0] + ".*")[:5])
+        raise InputError(f"detector.backbone: timm has no weights called '{name}'. It has: {tags}.") from error
+    mean, deviation = ([round(255 * value, 4) for value in values] for values in (known.mean, known.std))
+    return (mean[0], mean[1], mean[2]), (deviation[0], deviation[1], deviation[2])
+
+
+def imagenet_weights(name: str) -> dict[str, Tensor]:
+    """From the Hugging Face cache, or downloaded into it."""
+    try:
+        return timm.create_model(name, pretrained=True, num_classes=0).state_dict()
+    except Exception as error:  # The hub's client raises errors of several libraries, with no common base.
+        raise InputError(
+            f"Could not get the ImageNet weights of '{name}': {error}\nCheck the name and the network, or download "
+            f"model.safetensors from huggingface.co/timm/{name} elsewhere and pass it with --weights FILE."
+        ) from error
+
+
+def without_classifier(weights: Weights, net: Any, name: str) -> dict[str, Tensor]:
+    """Weights in timm's layout, checked to be exactly those of `net`."""
+    classifier = net.pretrained_cfg.get("classifier") or ()
+    heads = tuple(f"{layer}." for layer in ([classifier] if isinstance(classifier, str) else classifier))
+    shapes = {key: tensor.shape for key, tensor in net.state_dict().items()}
+    kept = {key: tensor for key, tensor in weights.items() if key in shapes or not key.startswith(heads)}
+    counters = {key: torch.tensor(0) for key in shapes if key.endswith("num_batches_tracked")}
+    if {key: tensor.shape for key, tensor in (counters | kept).items()} != shapes:
+        raise InputError(f"--weights: the file does not hold the weights of timm's {name}.")
+    return counters | kept
