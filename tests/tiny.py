@@ -58,6 +58,7 @@ def detector(seed=0, **changes):
 def spread(model, generator):
     rpn, head = model.rpn, model.head
     gains = {rpn.conv: 2, rpn.objectness: 8, rpn.deltas: 1, head.classifier: 10, head.regressor: 4}
+    gains |= dict.fromkeys(rpn.earlier, 1.4)
     with torch.no_grad():
         for layer, gain in gains.items():
             layer.weight.normal_(0, gain / layer.weight[0].numel() ** 0.5, generator=generator)

@@ -8,7 +8,7 @@ from torch import nn
 
 from acclimate.config import RcnnSpec
 from acclimate.errors import InputError
-from acclimate.models.backbone import Backbone
+from acclimate.models.rcnn.backbone import build_backbone
 
 
 def timm_network(name):
@@ -41,7 +41,7 @@ def convolution_weights(net):
 @pytest.mark.parametrize(("name", "stages"), [("resnet18", 4), ("test_resnet", 4), ("seresnext26d_32x4d", 3)])
 def test_equals_timm(name, stages):
     net = timm_network(name)
-    ours = smoothed(Backbone(RcnnSpec(backbone=name, backbone_stages=stages, frozen_stages=0), net.state_dict()))
+    ours = smoothed(build_backbone(RcnnSpec(backbone=name, backbone_stages=stages, frozen_stages=0), net.state_dict()))
     pixels = torch.randn(2, 3, 64, 32, generator=torch.Generator().manual_seed(0))
     actual, expected = ours.train()(pixels), net.forward_intermediates(pixels, intermediates_only=True)[1 : stages + 1]
     assert_near(actual, expected)
@@ -55,21 +55,21 @@ def test_equals_timm(name, stages):
 
 @pytest.mark.parametrize("frozen", range(6))
 def test_early_stages_are_frozen(frozen):
-    backbone = Backbone(RcnnSpec(backbone="test_resnet", frozen_stages=frozen), None)
+    backbone = build_backbone(RcnnSpec(backbone="test_resnet", frozen_stages=frozen), None)
     trains = [{p.requires_grad for p in part.parameters()} for part in [backbone.stem, *backbone.stages]]
     assert trains == [{False}] * frozen + [{True}] * (5 - frozen)
 
 
 def test_random_weights_all_get_gradients():
-    backbone = Backbone(RcnnSpec(backbone="test_resnet", frozen_stages=0), None)
+    backbone = build_backbone(RcnnSpec(backbone="test_resnet", frozen_stages=0), None)
     backbone(torch.rand(2, 3, 64, 64))[-1].sum().backward()
     assert [name for name, parameter in backbone.named_parameters() if not parameter.grad.any()] == []
 
 
 @pytest.mark.parametrize(
     ("name", "weights", "message"),
-    [("resnet17", None, "no model"), ("test_vit", None, "ResNet family"), ("test_resnet", {}, "does not hold")],
+    [("resnet17", None, "no model"), ("test_resnet", {}, "does not hold")],
 )
 def test_refusals(name, weights, message):
     with pytest.raises(InputError, match=message):
-        Backbone(RcnnSpec(backbone=name), weights)
+        build_backbone(RcnnSpec(backbone=name), weights)

@@ -17,7 +17,7 @@ class RcnnSpec(Spec):
 
     family: Literal["rcnn"] = "rcnn"
     backbone: str = "resnet50.tv_in1k"
-    backbone_options: dict[str, Any] = {}  # For timm.create_model.
+    backbone_options: dict[str, Any] = Field(default={})  # For timm.create_model.
     backbone_stages: Literal[3, 4] = 4
     frozen_stages: Annotated[int, Field(ge=0, le=5)] = 2
     train_norms: bool = False

@@ -72,7 +72,7 @@ class Config(Section):
     source_val: Path | None = None
     target: Path | None = None
     target_test: Path | None = None
-    class_map: dict[str, str | None] = {}
+    class_map: dict[str, str | None] = Field(default={})
 
     method: str = "auto"
     model: str = "rcnn-r50"

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from acclimate.errors import InputError
 from acclimate.models.backbones.base import Backbone
 from acclimate.models.backbones.pretrained import Weights, create, for_any_size, outline, without_classifier
+from acclimate.models.layers.depthwise import use_float32_depthwise
 
 
 class StagedBackbone(Backbone):
@@ -38,6 +39,7 @@ class StagedBackbone(Backbone):
             overlay = {"state_dict": without_classifier(weights, whole, name), "custom_load": False}
             options |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
         self.net = create(name, out_indices=[found[stride] for stride in strides], **options)
+        use_float32_depthwise(self.net)
         self.channels = self.net.feature_info.channels()
         self.norms = nn.ModuleList(LayerNorm2d(width) if output_norms else nn.Identity() for width in self.channels)
         self._channels_are_last = getattr(self.net, "output_fmt", None) == "NHWC"

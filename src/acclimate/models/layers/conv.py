@@ -27,8 +27,8 @@ def convolve(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> 
 
 
 class Conv(nn.Conv2d):
-    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
-        super().__init__(inputs, outputs, kernel, padding=kernel // 2)
+    def __init__(self, inputs: int, outputs: int, kernel: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
 
     def forward(self, maps: Tensor) -> Tensor:
         return convolve(maps, self.weight, self.bias, 1)

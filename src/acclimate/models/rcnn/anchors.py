@@ -34,28 +34,35 @@ class Anchors:
             result.append(shared.div_((areas + anchor_areas).sub_(shared)))
         return result
 
-    def neighbourhoods(self, indices: Tensor) -> tuple[Tensor, Tensor]:
-        """For anchors [N, S], the rows [N, S, 9] of `Pyramid.table` around each, and which are on the map."""
+    def neighbourhoods(self, indices: Tensor, radius: int) -> tuple[Tensor, Tensor]:
+        """For anchors [N, S], the rows [N, S, side * side] of `Pyramid.table` around each, and which are on the map."""
         cell = indices // self.per_cell
         level = (cell[..., None] >= self.levels[1:, 0]).sum(-1)
         before, height, width = self.levels[level][..., None].unbind(2)
-        within, around = cell[..., None] - before, torch.arange(9, device=indices.device)
-        row, column = within // width + around // 3 - 1, within % width + around % 3 - 1
+        side = 2 * radius + 1
+        within, around = cell[..., None] - before, torch.arange(side * side, device=indices.device)
+        row, column = within // width + around // side - radius, within % width + around % side - radius
         on_map = (row >= 0) & (row < height) & (column >= 0) & (column < width)
         image = torch.arange(len(indices), device=indices.device)[:, None, None]
         return (before * len(indices) + (image * height + row) * width + column) * on_map, on_map
 
 
 @lru_cache(maxsize=64)
-def anchors_for(shapes: Shapes, smallest: float, ratios: tuple[float, ...], device: torch.device) -> Anchors:
+def anchors_for(
+    shapes: Shapes, smallest: float, ratios: tuple[float, ...], device: torch.device, as_torchvision: bool = False
+) -> Anchors:
     """One size a level, doubling from `smallest`. A ratio is height / width. Cell (0, 0) is centred on pixel (0, 0)."""
     root_ratios = torch.tensor(ratios, dtype=torch.float64).sqrt()
     sides = torch.tensor([-0.5, 0.5], dtype=torch.float64)[:, None, None]
     spans, boxes = [], []
     for level, ((height, width), stride) in enumerate(zip(shapes, LEVEL_STRIDES, strict=True)):
         size = smallest * 2**level
-        ys = torch.arange(height)[:, None] * stride + (sides * size * root_ratios).float()
-        xs = torch.arange(width)[:, None] * stride + (sides * size / root_ratios).float()
+        down, across = (sides * size * root_ratios).float(), (sides * size / root_ratios).float()
+        y_stride = x_stride = stride
+        if as_torchvision:  # It works the strides out from the canvas, which p6 may not divide.
+            down, across = down.round(), across.round()
+            y_stride, x_stride = LEVEL_STRIDES[0] * shapes[0][0] // height, LEVEL_STRIDES[0] * shapes[0][1] // width
+        ys, xs = torch.arange(height)[:, None] * y_stride + down, torch.arange(width)[:, None] * x_stride + across
         corners = torch.broadcast_tensors(xs[0], ys[0, :, None], xs[1], ys[1, :, None])
         boxes.append(torch.stack(corners, -1).view(-1, 4))
         spans.append((ys.to(device), xs.to(device)))

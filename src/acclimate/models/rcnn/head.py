@@ -1,8 +1,12 @@
 """The box head, and the decoding of its outputs into detections."""
 
+from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
+from acclimate.config import RcnnSpec
 from acclimate.data.batch import ScoredBoxes
+from acclimate.models.layers.conv import Conv
+from acclimate.models.layers.mixer import as_maps, as_rows
 from acclimate.models.rcnn.boxes import HEAD_WEIGHTS, clip, decode, has_area, pick, suppress
 from acclimate.models.rcnn.pooling import BINS
 from acclimate.models.rcnn.rpn import Proposals
@@ -11,21 +15,39 @@ _NMS_OVERLAP = 0.5
 
 
 class BoxHead(nn.Module):
-    def __init__(self, channels: int, width: int, classes: int) -> None:
+    def __init__(self, spec: RcnnSpec, classes: int) -> None:
         super().__init__()
-        self.fc1, self.fc2 = nn.Linear(BINS * BINS * channels, width), nn.Linear(width, width)
+        channels, width = spec.pyramid_channels, spec.head_width
+        self.convs = nn.Sequential(*(_convolution(channels, spec.head_norm) for _ in range(spec.head_convs)))
+        self.fc1 = nn.Linear(BINS * BINS * channels, width)
+        self.fc2 = nn.Linear(width, width) if spec.head_layers == 2 else None
         self.classifier, self.regressor = nn.Linear(width, classes + 1), nn.Linear(width, 4 * classes)
-        nn.init.kaiming_uniform_(self.fc1.weight, a=1)
-        nn.init.kaiming_uniform_(self.fc2.weight, a=1)
+        hidden = [layer for layer in (self.fc1, self.fc2) if layer is not None]
+        for layer in hidden:
+            nn.init.kaiming_uniform_(layer.weight, a=1)
         nn.init.normal_(self.classifier.weight, std=0.01)
         nn.init.normal_(self.regressor.weight, std=0.001)
-        for layer in (self.fc1, self.fc2, self.classifier, self.regressor):
+        for layer in (*hidden, self.classifier, self.regressor):
             nn.init.zeros_(layer.bias)
+
+    def embed(self, pooled: Tensor) -> Tensor:
+        """[N, R, 49 * C] to [N, R, width]."""
+        if len(self.convs):
+            maps = as_maps(pooled, pooled.shape[0] * pooled.shape[1], BINS, BINS)
+            pooled = as_rows(self.convs(maps)).view(pooled.shape)
+        hidden = self.fc1(pooled).relu()
+        return hidden if self.fc2 is None else self.fc2(hidden).relu()
 
     def forward(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
         """[N, R, 49 * C] to logits [N, R, K + 1], with the background last, and deltas [N, R, K, 4]."""
-        hidden = self.fc2(self.fc1(pooled).relu()).relu()
+        hidden = self.embed(pooled)
         return self.classifier(hidden).float(), self.regressor(hidden).float().unflatten(2, (-1, 4))
+
+
+def _convolution(channels: int, normed: bool) -> nn.Module:
+    conv = Conv(channels, channels, 3, bias=not normed)
+    nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
+    return nn.Sequential(conv, LayerNorm2d(channels) if normed else nn.Identity(), nn.ReLU())
 
 
 def detections(

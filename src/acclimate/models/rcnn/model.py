@@ -8,13 +8,13 @@ from torch import Tensor
 
 from acclimate.config import Distill, LossTerm, RcnnSpec
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
-from acclimate.models.backbones.resnet import FoldedResNet
 from acclimate.models.protocol import Detector
 from acclimate.models.rcnn.anchors import Anchors, anchors_for
+from acclimate.models.rcnn.backbone import build_backbone
 from acclimate.models.rcnn.head import BoxHead, detections
 from acclimate.models.rcnn.losses import RcnnOutputs, soft_losses, supervised_losses
 from acclimate.models.rcnn.pooling import Regions
-from acclimate.models.rcnn.pyramid import Pyramid, PyramidNetwork
+from acclimate.models.rcnn.pyramid import Pyramid, PyramidNetwork, SimplePyramid
 from acclimate.models.rcnn.rpn import ProposalNetwork
 from acclimate.models.rcnn.sampling import Matches, sample_anchors, sample_regions
 
@@ -32,6 +32,7 @@ class RcnnSample:
 class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
     loss_terms = RcnnSpec.terms
     class_layers = ("head.classifier.*", "head.regressor.*")
+    undecayed_layers = ("*.pos_embed", "*_token")
     pixel_mean: Tensor
     pixel_std: Tensor
 
@@ -40,12 +41,16 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
         self.spec = spec
         self.register_buffer("pixel_mean", torch.tensor(spec.pixel_mean).view(3, 1, 1), persistent=False)
         self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
-        backbone = FoldedResNet(spec, backbone_weights)
-        self.backbone = backbone
-        self.pyramid = PyramidNetwork(backbone.channels, spec.pyramid_channels)
-        self.rpn = ProposalNetwork(spec.pyramid_channels, len(spec.anchor_ratios))
-        self.head = BoxHead(spec.pyramid_channels, spec.head_width, classes)
+        self.backbone = build_backbone(spec, backbone_weights)
+        widths, channels = self.backbone.channels, spec.pyramid_channels
+        self.pyramid = SimplePyramid(widths[0], channels) if len(widths) == 1 else PyramidNetwork(widths, channels)
+        self.rpn = ProposalNetwork(channels, len(spec.anchor_ratios), spec.rpn_convs)
+        self.head = BoxHead(spec, classes)
+        self._as_torchvision = spec.conventions == "torchvision"
         self.to(memory_format=torch.channels_last)
+
+    def depth_of(self, name: str) -> int:
+        return self.backbone.depth_of(name.removeprefix("backbone.")) if name.startswith("backbone.") else 0
 
     def features(self, images: Images) -> Pyramid:
         pixels = images.pixels.flip(1) if self.spec.bgr else images.pixels
@@ -54,11 +59,13 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
         return Pyramid(self.pyramid(stages), images.sizes)
 
     def anchors(self, features: Pyramid) -> Anchors:
-        return anchors_for(features.shapes, self.spec.smallest_anchor, self.spec.anchor_ratios, features.sizes.device)
+        spec, device = self.spec, features.sizes.device
+        return anchors_for(features.shapes, spec.smallest_anchor, spec.anchor_ratios, device, self._as_torchvision)
 
     def regions(self, features: Pyramid, boxes: Tensor) -> Regions:
         # The paper pools 224 px from p4 when its smallest anchor is 32 px. Smaller anchors move both alike.
-        return Regions(boxes, features.shapes, canonical_size=7 * self.spec.smallest_anchor)
+        canonical_size = self.spec.canonical_size or 7 * self.spec.smallest_anchor
+        return Regions(boxes, features.shapes, canonical_size, self._as_torchvision)
 
     @torch.no_grad()
     def sample(self, features: Pyramid, labels: Boxes, seeds: Tensor) -> RcnnSample:

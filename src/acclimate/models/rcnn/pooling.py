@@ -12,6 +12,7 @@ from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Pyramid, Shapes, cells_
 
 BINS = 7
 _POOLED_LEVELS = 4
+_FIXED_SAMPLES = 2
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,13 @@ class Regions:
     """Boxes [N, R, 4] inside their images, ready to be pooled from any pyramid of the given shapes.
 
     A box of side `canonical_size` is pooled from p4, one of half that side from p3, and so on.
+    `as_torchvision` leaves out the half pixel, takes two samples a bin, and makes a box at least one cell wide.
     """
 
     boxes: Tensor
     shapes: Shapes
     canonical_size: float
+    as_torchvision: bool = False
 
     def pool(self, pyramid: Pyramid) -> Tensor:
         """[N, R, 49 * C], ordered row, column, channel."""
@@ -36,8 +39,12 @@ class Regions:
         image = torch.arange(count, device=self.boxes.device)[:, None, None].expand(-1, regions, 1)
         pooled = None
         for level in range(_POOLED_LEVELS):
-            rois = torch.cat([image, self.boxes * (self._levels == level)[..., None]], -1).flatten(0, 1)
-            part = roi_align(pyramid.maps[level].float(), rois, BINS, 1 / LEVEL_STRIDES[level], aligned=True)
+            here = (self._levels == level)[..., None]
+            rois, maps = torch.cat([image, self.boxes * here], -1).flatten(0, 1), pyramid.maps[level].float()
+            if self.as_torchvision:
+                part = roi_align(maps, rois, BINS, 1 / LEVEL_STRIDES[level], _FIXED_SAMPLES) * here.view(-1, 1, 1, 1)
+            else:
+                part = roi_align(maps, rois, BINS, 1 / LEVEL_STRIDES[level], aligned=True)
             pooled = part if pooled is None else pooled + part
         assert pooled is not None
         return pooled.permute(0, 2, 3, 1)
@@ -54,13 +61,13 @@ class Regions:
         count, regions, _ = self.boxes.shape
         levels = self._levels.flatten()
         height, width = torch.tensor(self.shapes)[levels].unbind(1)
-        x1, y1, x2, y2 = (self.boxes.flatten(0, 1) / torch.tensor(LEVEL_STRIDES)[levels, None] - 0.5).unbind(1)
+        x1, y1, x2, y2 = (self.boxes.flatten(0, 1) / torch.tensor(LEVEL_STRIDES)[levels, None]).unbind(1)
         before = cells_before(self.shapes)
         image = torch.arange(count).repeat_interleave(regions)
         bins = torch.arange(count * regions * BINS).view(-1, BINS)
         return RowMixer.separable(
-            _bin_weights(y1, y2, height),
-            _bin_weights(x1, x2, width),
+            _bin_weights(y1, y2, height, self.as_torchvision),
+            _bin_weights(x1, x2, width, self.as_torchvision),
             y=bins[:, :, None],
             x=bins[:, None],
             origin=(torch.tensor(before)[levels] * count + image * height * width)[:, None, None],
@@ -69,15 +76,18 @@ class Regions:
         )
 
 
-def _bin_weights(start: Tensor, end: Tensor, extent: Tensor) -> Tensor:
+def _bin_weights(start: Tensor, end: Tensor, extent: Tensor, as_torchvision: bool) -> Tensor:
     """[R * 7, longest extent]: the weight of each cell of one axis in each bin. The arguments are [R], in cells."""
+    start, end = (start, end.maximum(start + 1)) if as_torchvision else (start - 0.5, end - 0.5)
     size = ((end - start) / BINS)[:, None, None]
-    samples = size.ceil().clamp(min=1)
+    samples = torch.full_like(size, _FIXED_SAMPLES) if as_torchvision else size.ceil().clamp(min=1)
     sample = torch.arange(int(samples.max()))
     last = (extent - 1)[:, None, None]
     position = start[:, None, None] + torch.arange(BINS)[:, None] * size + (sample + 0.5) * size / samples
+    # A map can end before its image does, and a sample more than a cell beyond it counts as zero.
+    share = ((sample < samples) & (size > 0) & (position <= last + 1)) / samples
     position = position.clamp(min=0).minimum(last)
-    low, fraction, share = position.long(), position.frac(), ((sample < samples) & (size > 0)) / samples
+    low, fraction = position.long(), position.frac()
     weights = torch.zeros(len(start), BINS, int(extent.max()))
     weights.scatter_add_(2, low, share * (1 - fraction)).scatter_add_(2, (low + 1).minimum(last), share * fraction)
     return weights.flatten(0, 1)

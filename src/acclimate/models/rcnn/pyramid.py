@@ -1,4 +1,4 @@
-"""The feature pyramid, p2 to p6."""
+"""The feature pyramid, p2 to p6, from a backbone's stages or from its one map."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import torch
 import torch.nn.functional as F
+from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
 from acclimate.models.layers.conv import Conv
@@ -55,9 +56,34 @@ class PyramidNetwork(nn.Module):
         for stage, lateral, output in reversed(list(zip(stages, self.lateral, self.output, strict=True))):
             merged = lateral(stage) if merged is None else lateral(stage).add_(_doubled(merged))
             maps.insert(0, output(merged))
-        while len(maps) < len(LEVEL_STRIDES):
-            maps.append(maps[-1][:, :, ::2, ::2])
-        return maps
+        return _completed(maps)
+
+
+class SimplePyramid(nn.Module):
+    """ViTDet's: each level is the map at stride 16, rescaled, with no path between levels."""
+
+    def __init__(self, width: int, channels: int) -> None:
+        super().__init__()
+
+        def doubling(inputs: int) -> nn.Module:
+            return nn.ConvTranspose2d(inputs, inputs // 2, 2, stride=2)
+
+        def outputs(inputs: int) -> nn.Module:
+            lateral, output = Conv(inputs, channels, 1, bias=False), Conv(channels, channels, 3, bias=False)
+            return nn.Sequential(lateral, LayerNorm2d(channels), output, LayerNorm2d(channels))
+
+        fourfold = nn.Sequential(doubling(width), LayerNorm2d(width // 2), nn.GELU(), doubling(width // 2))
+        self.rescale = nn.ModuleList([fourfold, doubling(width), nn.Identity(), nn.MaxPool2d(2)])
+        self.output = nn.ModuleList(outputs(inputs) for inputs in (width // 4, width // 2, width, width))
+
+    def forward(self, stages: list[Tensor]) -> list[Tensor]:
+        source = stages[0].contiguous(memory_format=torch.channels_last)
+        return _completed([output(rescale(source)) for rescale, output in zip(self.rescale, self.output, strict=True)])
+
+
+def _completed(maps: list[Tensor]) -> list[Tensor]:
+    """Each missing level is every second cell of the one before."""
+    return maps if len(maps) == len(LEVEL_STRIDES) else _completed([*maps, maps[-1][:, :, ::2, ::2]])
 
 
 def _doubled(maps: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from acclimate.models.layers.conv import Conv
-from acclimate.models.layers.mixer import as_rows
+from acclimate.models.layers.mixer import as_maps, as_rows
 from acclimate.models.rcnn.anchors import Anchors
 from acclimate.models.rcnn.boxes import RPN_WEIGHTS, clip, decode, has_area, pick, suppress
 from acclimate.models.rcnn.pyramid import Pyramid
@@ -25,8 +25,9 @@ class Proposals:
 
 
 class ProposalNetwork(nn.Module):
-    def __init__(self, channels: int, anchors_per_cell: int) -> None:
+    def __init__(self, channels: int, anchors_per_cell: int, convs: int = 1) -> None:
         super().__init__()
+        self.earlier = nn.ModuleList(Conv(channels, channels, 3) for _ in range(convs - 1))
         self.conv = Conv(channels, channels, 3)
         self.objectness = nn.Linear(channels, anchors_per_cell)
         self.deltas = nn.Linear(channels, 4 * anchors_per_cell)
@@ -35,10 +36,16 @@ class ProposalNetwork(nn.Module):
 
     def at(self, pyramid: Pyramid, anchors: Anchors, indices: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [N, S] and deltas [N, S, 4] of the anchors [N, S] alone."""
-        rows, on_map = anchors.neighbourhoods(indices)
-        patches = pyramid.table.index_select(0, rows.flatten()) * on_map.view(-1, 1)
+        rows, on_map = anchors.neighbourhoods(indices, radius=1 + len(self.earlier))
+        side = 3 + 2 * len(self.earlier)
+        on_map = on_map.view(-1, 1, side, side)
+        patches = as_maps(pyramid.table.index_select(0, rows.flatten()), len(on_map), side, side) * on_map
+        for conv in self.earlier.children():  # Each takes a ring off the patch. Beyond the map there is only padding.
+            assert isinstance(conv, Conv)
+            on_map = on_map[:, :, 1:-1, 1:-1]
+            patches = F.conv2d(patches, conv.weight, conv.bias).relu() * on_map
         kernels = as_rows(self.conv.weight).reshape(self.conv.out_channels, -1)
-        hidden = F.linear(patches.view(*indices.shape, -1), kernels, self.conv.bias).relu()
+        hidden = F.linear(as_rows(patches).view(*indices.shape, -1), kernels, self.conv.bias).relu()
         logits = self.objectness(hidden).gather(2, indices[..., None] % anchors.per_cell)
         return logits[..., 0].float(), self._deltas_of(hidden, indices % anchors.per_cell)
 
@@ -47,7 +54,9 @@ class ProposalNetwork(nn.Module):
         """The best `most` boxes that survive suppression among each level's best `candidates`."""
         parts, first = [], 0
         for number, level in enumerate(pyramid.maps):
-            hidden = self.conv(level).relu_().permute(0, 2, 3, 1).flatten(1, 2)
+            for conv in (*self.earlier, self.conv):
+                level = conv(level).relu_()
+            hidden = level.permute(0, 2, 3, 1).flatten(1, 2)
             logits = self.objectness(hidden).flatten(1).float()
             best, index = logits.topk(min(candidates, logits.shape[1]))
             deltas = self._deltas_of(pick(hidden, index // anchors.per_cell), index % anchors.per_cell)

@@ -1,0 +1,18 @@
+# ViTDet-B as in the ALDI paper. Without COCO weights it starts from MAE's, as ViTDet itself did.
+weights: coco
+detector:
+  family: rcnn
+  backbone: vit_base_patch16_224.mae
+  attention_window: 14
+  frozen_stages: 0
+  drop_path: 0.1
+  checkpointing: true
+  rpn_convs: 2
+  head_convs: 4
+  head_norm: true
+  head_layers: 1
+optimizer:
+  name: adamw
+  layer_decay: 0.7
+  weight_decay: 0.1
+base_rate: {rate: 0.0001, batch_size: 48}
