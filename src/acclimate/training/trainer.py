@@ -16,6 +16,7 @@ from acclimate.data.draws import seeded
 from acclimate.errors import AcclimateError
 from acclimate.hardware import autocast
 from acclimate.objectives.method import Method
+from acclimate.objectives.norms import Norms
 from acclimate.training.optimizer import build_optimizer, set_rate
 from acclimate.training.world import World
 
@@ -49,6 +50,7 @@ class Trainer:
         self.method, self.config, self.stage, self.world = method, config, stage, world
         self.trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
         self.optimizer = build_optimizer(method.student, config.optimizer)
+        self.norms = Norms(method.student, method.teacher.model, config)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=config.precision == "fp16")
         self.micro_batch_size = config.micro_batch_size
         self.synchroniser = DistributedDataParallel(_Synchroniser(self.trained)) if world.size > 1 else None
@@ -59,7 +61,9 @@ class Trainer:
         """Take one step on this process's share of each of the method's streams."""
         stage = self.config.stage(self.stage)
         rate = set_rate(self.optimizer, self.config.optimizer, stage, self.steps_done)
-        terms = self._accumulate_within_memory([batch.to(self.world.device) for batch in batches])
+        batches = [batch.to(self.world.device) for batch in batches]
+        self.norms.begin_step()
+        terms = self._accumulate_within_memory(batches)
         if self.synchroniser is not None:
             self.synchroniser().backward()
         self.scaler.unscale_(self.optimizer)
@@ -74,13 +78,26 @@ class Trainer:
             if limit is not None and values["gradient_norm"] > limit:
                 nn.utils.clip_grads_with_norm_(self.trained, limit, norm, foreach=True)
             self.optimizer.step()
-            self.method.teacher.update(copy=self.steps_done < stage.ema_start)
-        elif faults == ["gradient_norm"] and self.scaler.get_scale() > 1:
-            faults = []  # Such an overflow is how fp16's loss scale finds its level.
+            self._update_teacher(batches, copy=self.steps_done < stage.ema_start)
+        else:
+            self.norms.discard_passes()
+            if faults == ["gradient_norm"] and self.scaler.get_scale() > 1:
+                faults = []  # Such an overflow is how fp16's loss scale finds its level.
         self.scaler.update()
         self.steps_done += 1
         self.faults_in_a_row = self.faults_in_a_row + 1 if faults else 0
         return StepResult(values | {"learning_rate": rate}, faults, skipped)
+
+    def _update_teacher(self, batches: Sequence[Batch], copy: bool) -> None:
+        self.method.teacher.update(copy)
+        streams = zip(self.method.parts, batches, strict=True)
+        target = next((self._split(batch) for (objective, _), batch in streams if objective.domain == "target"), [])
+        with autocast(self.world.device, self.config.precision):
+            rate = 0 if copy else self.method.teacher.rate
+            self.norms.end_step(target, rate, lambda values: self.world.sum(values) / self.world.size)
+
+    def _split(self, batch: Batch) -> list[Batch]:
+        return [batch[start : start + self.micro_batch_size] for start in range(0, len(batch), self.micro_batch_size)]
 
     def _accumulate_within_memory(self, batches: Sequence[Batch]) -> dict[str, Tensor]:
         while True:
@@ -93,6 +110,7 @@ class Trainer:
                     raise AcclimateError("One image does not fit in the GPU's memory. Lower --image-size.") from error
                 self.micro_batch_size = largest // 2
             self.world.notify(f"Out of GPU memory: going on with {self.micro_batch_size} images at a time.")
+            self.norms.discard_passes()
             torch.cuda.empty_cache()
 
     def _accumulate(self, batches: Sequence[Batch]) -> dict[str, Tensor]:
@@ -100,9 +118,8 @@ class Trainer:
         self.optimizer.zero_grad()
         totals: dict[str, Any] = defaultdict(float)
         for (objective, stream_size), batch in zip(self.method.parts, batches, strict=True):
-            for start in range(0, len(batch), self.micro_batch_size):
-                some = batch[start : start + self.micro_batch_size]
-                with autocast(self.world.device, self.config.precision):
+            for some in self._split(batch):
+                with autocast(self.world.device, self.config.precision), self.norms.passes_over(objective.domain):
                     terms = self.method(objective, some)
                 loss = torch.stack(list(terms.losses.values())).sum()
                 # DDP averages over processes, and the weights are meant to add up.

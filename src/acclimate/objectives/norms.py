@@ -1,0 +1,111 @@
+"""The running statistics of batch norms that train: which images they come from, in the student and in the teacher.
+
+A student normalises by the micro-batch at hand, so its running statistics never change what it learns. They matter in
+the teacher, which labels with them and is delivered with them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from acclimate.config import Config
+from acclimate.data.batch import Batch
+from acclimate.models.protocol import Detector
+from acclimate.objectives.base import Domain
+
+MeanOverProcesses = Callable[[Tensor], Tensor]
+
+# A step's share in the teacher's own estimate, which so forgets the source within 60 steps and follows the weights.
+_STEP_SHARE = 0.05
+
+
+def _records_statistics(module: nn.Module) -> bool:
+    return isinstance(module, _BatchNorm) and module.training and module.track_running_stats
+
+
+class _Buffers:
+    """The means, variances and counters of one network's norms, with a copy from the last `remember`."""
+
+    def __init__(self, norms: Sequence[_BatchNorm]) -> None:
+        buffers = [buffer for norm in norms for buffer in norm.buffers(recurse=False)]
+        self.moments = [buffer for buffer in buffers if buffer.is_floating_point()]
+        self.counters = [buffer for buffer in buffers if not buffer.is_floating_point()]
+
+    def remember(self) -> None:
+        self._old_moments, self._old_counters = torch.cat(self.moments), torch.stack(self.counters)
+
+    def restore(self) -> None:
+        self._write(self._old_moments, self._old_counters)
+
+    def settle(self, mean: MeanOverProcesses) -> None:
+        """Make all processes agree. Their numbers of passes may differ, so the counters count steps."""
+        moments = mean(torch.cat(self.moments))
+        # A variance can overflow while the losses stay finite, and its average would never recover.
+        self._write(moments.where(moments.isfinite(), self._old_moments), self._old_counters + 1)
+
+    def _write(self, moments: Tensor, counters: Tensor) -> None:
+        torch._foreach_copy_(self.moments, moments.split([len(moment) for moment in self.moments]))
+        torch._foreach_copy_(self.counters, counters.unbind())
+
+
+class Norms:
+    """Keeps to `Config.norm_statistics`, a step at a time. Without norms that train, it does no work.
+
+    `student` is in train mode, and `teacher` is a copy of it in eval mode.
+    """
+
+    def __init__(self, student: Detector, teacher: Detector, config: Config) -> None:
+        self._teacher, self._policy = teacher, config.norm_statistics
+        modules = dict(student.named_modules())
+        names = [name for name, module in modules.items() if _records_statistics(module)]
+        self._student_norms: list[Any] = [modules[name] for name in names]
+        self._teacher_norms: list[Any] = [teacher.get_submodule(name) for name in names]
+        self._students, self._teachers = _Buffers(self._student_norms), _Buffers(self._teacher_norms)
+
+    def begin_step(self) -> None:
+        if self._student_norms:
+            self._students.remember()
+
+    def discard_passes(self) -> None:
+        """Forget what the student has seen since the step began."""
+        if self._student_norms:
+            self._students.restore()
+
+    @contextmanager
+    def passes_over(self, domain: Domain) -> Iterator[None]:
+        """Around the student's passes. A norm that does not track still normalises by its batch."""
+        paused = self._student_norms if domain == "target" and self._policy != "mixed" else []
+        for norm in paused:
+            norm.track_running_stats = False
+        try:
+            yield
+        finally:
+            for norm in paused:
+                norm.track_running_stats = True
+
+    @torch.no_grad()
+    def end_step(self, target: Sequence[Batch], ema_rate: float, mean: MeanOverProcesses) -> None:
+        """Call it once the teacher has its new weights. `target` holds the step's micro-batches of that domain."""
+        if not self._student_norms:
+            return
+        self._students.settle(mean)
+        if target and self._policy == "target":
+            self._teachers.remember()
+            self._estimate_on(target)
+            self._teachers.settle(mean)
+        else:
+            torch._foreach_lerp_(self._teachers.moments, self._students.moments, 1 - ema_rate)
+        torch._foreach_copy_(self._teachers.counters, self._students.counters)
+
+    def _estimate_on(self, batches: Sequence[Batch]) -> None:
+        """Only the norms leave eval mode, so that dropout stays off. The teacher has no other use for its momentum."""
+        for norm in self._teacher_norms:
+            norm.train().momentum = 1 - (1 - _STEP_SHARE) ** (1 / len(batches))
+        for batch in batches:
+            self._teacher.detect(self._teacher.features(batch.images), threshold=1)  # Heads may have norms too.
+        for norm in self._teacher_norms:
+            norm.eval()
