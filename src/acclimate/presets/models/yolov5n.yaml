@@ -1,0 +1,16 @@
+# YOLOv5n's neck and head on an ImageNet backbone. With --weights none, the whole network as published.
+weights: imagenet
+detector:
+  family: yolo
+  backbone: resnet18.tv_in1k
+  depth: 0.33
+  width: 0.25
+  nms_overlap: 0.5
+optimizer:
+  name: adamw
+  backbone_factor: 0.05
+  weight_decay: 0.05
+base_rate: {rate: 0.004, batch_size: 4}
+with_weights:
+  none:
+    detector: {backbone: null}
