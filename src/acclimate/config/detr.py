@@ -19,7 +19,7 @@ class DetrSpec(Spec):
 
     family: Literal["detr"] = "detr"
     repository: str | None = None
-    network: dict[str, Any] = {}
+    network: dict[str, Any] = Field(default_factory=dict)
     queries: PositiveInt | None = None
     frozen_stages: Annotated[int, Field(ge=0, le=5)] = 2
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0

@@ -4,10 +4,10 @@ from typing import Any
 
 from acclimate.config import Config
 from acclimate.config.detr import DetrSpec
+from acclimate.config.presets import model_preset
 from acclimate.data.records import Category
 from acclimate.errors import InputError
 from acclimate.job.facts import BoxFacts
-from acclimate.job.presets import model_preset
 from acclimate.job.settings import Settings
 from acclimate.models.backbones.pretrained import pixel_statistics
 from acclimate.models.detr import repository

@@ -1,0 +1,137 @@
+"""What differs between the supported model types. `network` is always a transformers model for object detection."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from acclimate.models.detr.layers import Float32Linear, ToFloat32
+from acclimate.models.detr.scoring import Focal, Scoring, Softmax, Varifocal
+
+_PRIOR_LOGIT = -math.log(99)
+
+
+class Kind(ABC):
+    scoring: Scoring
+    # Whether the image processor normalises, where a repository does not say.
+    normalises = True
+    # Otherwise the encoder proposes the queries, and no weight depends on their number.
+    learns_queries = True
+
+    @abstractmethod
+    def prepare(self, network: Any) -> None:
+        """Share the heads that the model shares, and keep its coordinates in float32."""
+
+    @abstractmethod
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and boxes of `Queries`, from normalised pixels and the mask [N, H, W] of the images in them."""
+
+
+class PlainDetr(Kind):
+    scoring = Softmax()
+
+    def prepare(self, network: Any) -> None:
+        _end_in_float32(network.bbox_predictor)
+
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        # transformers' `auxiliary_loss` would feed each layer's normalised output to the next, and so change the model.
+        result = network.model(pixels, inside, output_hidden_states=True)
+        earlier = [network.model.decoder.layernorm(state) for state in result.decoder_hidden_states[1:-1]]
+        states = torch.stack([*earlier, result.last_hidden_state])
+        return network.class_labels_classifier(states), network.bbox_predictor(states).sigmoid()
+
+
+class DeformableDetr(Kind):
+    scoring = Focal()
+
+    def prepare(self, network: Any) -> None:
+        model = network.model
+        self._initialise(network)
+        model.reference_points = Float32Linear(model.reference_points)
+        _give_float32(model.input_proj)
+        for head in network.bbox_embed:
+            _end_in_float32(head)
+        if network.config.with_box_refine:
+            model.decoder.bbox_embed = network.bbox_embed
+        else:
+            layers = network.config.decoder_layers
+            network.class_embed = nn.ModuleList([network.class_embed[0]] * layers)
+            network.bbox_embed = nn.ModuleList([network.bbox_embed[0]] * layers)
+
+    @torch.no_grad()
+    def _initialise(self, network: Any) -> None:
+        """The paper's start. In transformers', every query is at the image's centre and scores 0.5 for every class."""
+        model = network.model
+        nn.init.normal_(model.query_position_embeddings.weight)
+        for part in (model.input_proj, model.encoder, model.decoder):
+            for name, weight in part.named_parameters():
+                if weight.ndim > 1 and "sampling_offsets" not in name and "attention_weights" not in name:
+                    nn.init.xavier_uniform_(weight)
+        for classifier, head in zip(network.class_embed, network.bbox_embed, strict=True):
+            classifier.bias.fill_(_PRIOR_LOGIT)
+            head.layers[-1].weight.zero_()
+        network.bbox_embed[0].layers[-1].bias[2:] = -2
+
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        result = network.model(pixels, inside)
+        states = result.intermediate_hidden_states.unbind(1)
+        references = [result.init_reference_points, *result.intermediate_reference_points.unbind(1)[:-1]]
+        # A reference is a point or, once refined, a whole box.
+        starts = [nn.functional.pad(r.logit(1e-5), (0, 4 - r.shape[-1])) for r in references]
+        logits = [classifier(state) for classifier, state in zip(network.class_embed, states, strict=True)]
+        deltas = [head(state) for head, state in zip(network.bbox_embed, states, strict=True)]
+        return torch.stack(logits), (torch.stack(starts) + torch.stack(deltas)).sigmoid()
+
+
+class RtDetr(Kind):
+    scoring = Varifocal()
+    normalises = False
+    learns_queries = False
+
+    def prepare(self, network: Any) -> None:
+        _give_float32(network.model.decoder_input_proj)
+
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        """These models ignore the mask, so their boxes are in shares of the canvas. The first layer is the encoder."""
+        if margin := _room_for_queries(pixels.shape[2], pixels.shape[3], network.config):
+            pixels = nn.functional.pad(pixels, (0, margin, 0, margin))
+        result = network.model(pixels)
+        logits = torch.cat([result.enc_topk_logits[None], result.intermediate_logits.transpose(0, 1)])
+        boxes = torch.cat([result.enc_topk_bboxes[None], result.intermediate_reference_points.transpose(0, 1)])
+        to_image = torch.stack([pixels.shape[3] / sizes[:, 1], pixels.shape[2] / sizes[:, 0]], 1)
+        return logits, boxes * to_image.repeat(1, 2)[:, None]
+
+
+class DFine(RtDetr):
+    def prepare(self, network: Any) -> None:
+        super().prepare(network)
+        del network.class_embed, network.bbox_embed  # Only the decoder's own copies ever run.
+
+
+KINDS: dict[str, Kind] = {
+    "detr": PlainDetr(),
+    "deformable_detr": DeformableDetr(),
+    "rt_detr": RtDetr(),
+    "rt_detr_v2": RtDetr(),
+    "d_fine": DFine(),
+}
+
+
+def _end_in_float32(head: Any) -> None:
+    head.layers[-1] = Float32Linear(head.layers[-1])
+
+
+def _give_float32(projections: nn.ModuleList) -> None:
+    """Each is a sequence of layers, or an identity."""
+    for level, projection in enumerate(projections):
+        projections[level] = nn.Sequential(*projection.children(), ToFloat32())
+
+
+def _room_for_queries(height: int, width: int, config: Any) -> int:
+    """The rows and columns to add to a canvas so that its feature maps have a place for every query."""
+    more, step = 0, max(config.feat_strides)
+    while sum(((height + more) // s) * ((width + more) // s) for s in config.feat_strides) < config.num_queries:
+        more += step
+    return more
