@@ -33,6 +33,8 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
                 return  # The job's first process prints the result.
         if function is api.predict:
             print(f"Wrote {len(result.boxes):,} boxes in {len(result):,} images to {kwargs['out']}")
+        elif function is api.import_:
+            print(f"Wrote {result.architecture.name} to {kwargs['out']}")
         else:
             print(json.dumps(result) if isinstance(result, dict) else result.text())
 
@@ -41,9 +43,17 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
     return command
 
 
-_COMMANDS: tuple[Callable[..., Any], ...] = (api.demo, api.check, api.train, api.adapt, api.predict, api.evaluate)
+_COMMANDS: tuple[Callable[..., Any], ...] = (
+    api.demo,
+    api.check,
+    api.train,
+    api.adapt,
+    api.predict,
+    api.evaluate,
+    api.import_,
+)
 for _order, _function in enumerate(_COMMANDS):
-    app.command(_printing(_function), sort_key=_order)
+    app.command(_printing(_function), name=_function.__name__.rstrip("_"), sort_key=_order)
 
 
 def run(tokens: Sequence[str]) -> int:
@@ -51,7 +61,8 @@ def run(tokens: Sequence[str]) -> int:
     try:
         app(tokens, exit_on_error=False, print_error=False, result_action="return_value")
     except MissingArgumentError as error:
-        hint = " Put paths before --class-map, which takes several values." if "--class-map" in tokens else ""
+        lists = [option for option in ("--class-map", "--classes", "--set") if option in tokens]
+        hint = f" Put paths before {lists[0]}, which takes several values." if lists else ""
         return _fail(f"Error: {error}{hint}", 2)
     except (CycloptsError, InputError) as error:
         return _fail(f"Error: {error}", 2)

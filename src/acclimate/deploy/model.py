@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -18,7 +19,7 @@ from acclimate.data.reading import read_images
 from acclimate.data.records import Category, ImageSet, Predictions
 from acclimate.errors import AcclimateError
 from acclimate.hardware import usable_cores
-from acclimate.models.store import StoredModel
+from acclimate.models.store import Preprocessing, StoredModel
 from acclimate.options import DEFAULT_THRESHOLD, require_probability
 from acclimate.terminal import notify, progress
 
@@ -47,9 +48,20 @@ class Detections:
 
 @dataclass(frozen=True)
 class _Resized:
-    pixels: NDArray[np.uint8]
+    pixels: NDArray[np.uint8 | np.float32]
     original: tuple[int, int]
     path: Path | None
+
+
+def _resize(image: Image.Image, rules: Preprocessing) -> NDArray[np.uint8 | np.float32]:
+    """[h, w, 3], from 0 to 255. torchvision's detectors round sizes down, and neither antialias nor round pixels."""
+    shape = image.height, image.width
+    if rules.resize == "pillow-bilinear":
+        return np.asarray(resize(image, resized_shape(shape, rules.image_size, rules.max_side)))
+    scale = min(rules.image_size / min(shape), rules.max_side / max(shape))
+    pixels = torch.from_numpy(np.array(image, np.float32))[None].permute(0, 3, 1, 2)
+    resized = F.interpolate(pixels, [max(1, int(side * scale)) for side in shape], mode="bilinear")
+    return resized[0].permute(1, 2, 0).numpy()
 
 
 class Model:
@@ -74,17 +86,21 @@ class Model:
     def stream(self, images: Iterable[ImageLike], threshold: float) -> Iterator[Detections]:
         """Only images that need the same canvas share a batch, since padding would change their results."""
         resized = prefetched(self._resized, images, workers=min(8, usable_cores()))
-        for canvas, alike in groupby(resized, lambda image: canvas_for([image.pixels.shape[:2]])):
+        for canvas, alike in groupby(resized, self._canvas):
             size = max(1, _BATCH_PIXELS[self.device.type] // (canvas[0] * canvas[1]))
             while batch := list(islice(alike, size)):
                 yield from self._detect_within_memory(batch, canvas, threshold)
 
     def _resized(self, source: ImageLike) -> _Resized:
         image = Path(source) if isinstance(source, str | os.PathLike) else source
-        upright, rules = decode(image), self.info.preprocessing
-        original = upright.height, upright.width
-        pixels = np.asarray(resize(upright, resized_shape(original, rules.image_size, rules.max_side)))
-        return _Resized(pixels, original, image if isinstance(image, Path) else None)
+        upright = decode(image)
+        pixels = _resize(upright, self.info.preprocessing)
+        return _Resized(pixels, (upright.height, upright.width), image if isinstance(image, Path) else None)
+
+    def _canvas(self, image: _Resized) -> tuple[int, int]:
+        rules = self.info.preprocessing
+        shape = (rules.max_side, rules.max_side) if rules.canvas == "square" else image.pixels.shape[:2]
+        return canvas_for([shape]) if rules.canvas == "multiple-of-32" else canvas_for([shape], multiple=1)
 
     def _detect_within_memory(
         self, batch: Sequence[_Resized], canvas: tuple[int, int], threshold: float
