@@ -33,8 +33,7 @@ def class_names(name: str) -> list[str]:
 
 def pixel_statistics(name: str, model_type: str) -> tuple[Colour, Colour]:
     """The mean and deviation, on the scale of 0 to 255, that have the effect of the repository's image processor."""
-    combined = _json_file(name, "processor_config.json") or {}
-    rules = combined.get("image_processor") or _json_file(name, "preprocessor_config.json") or {}
+    rules = _json_file(name, "preprocessor_config.json") or {}
     factor = rules.get("rescale_factor", 1 / 255) if rules.get("do_rescale", True) else 1
     mean, deviation = rules.get("image_mean") or IMAGENET_DEFAULT_MEAN, rules.get("image_std") or IMAGENET_DEFAULT_STD
     if not rules.get("do_normalize", KINDS[model_type].normalises):
