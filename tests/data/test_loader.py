@@ -1,7 +1,7 @@
 """Streams of weak views: their geometry, their order, and what must not change them."""
 
 from contextlib import closing
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import islice
 
 import numpy as np
@@ -13,6 +13,7 @@ from acclimate.config import Augment
 from acclimate.data.batch import LabelledBatch, resized_shape
 from acclimate.data.loader import ImageStore, Stream, training_sizes
 from acclimate.data.records import Category, ImageSet, LabelledSet
+from acclimate.data.views import Margins, View, Window
 from acclimate.errors import InputError
 
 SHAPES = [(300, 400), (200, 120), (50, 70), (128, 128), (60, 400), (333, 217), (90, 160)]
@@ -148,3 +149,98 @@ def test_a_workers_error_reaches_the_caller(tmp_path):
     missing = Stream("target", ImageStore(images, 64, 64, 0), None, 1, AUGMENT, 0)
     with pytest.raises(InputError, match=r"gone\.png"):
         next(missing.batches(0, slice(None), workers=2))
+
+
+WINDOWS = Augment(window_sides=(60, 110))
+
+
+def red_extent(pixels):
+    ys, xs = (pixels[0] > 127).nonzero().T
+    return torch.stack([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]) if len(xs) else None
+
+
+def test_the_detr_recipes_sizes():
+    assert sorted(training_sizes(800, Augment(smallest_scale=0.6))) == list(range(480, 801, 32))
+    assert training_sizes(100, Augment(smallest_scale=0.01)) == [100, 68, 36]
+
+
+def test_boxes_follow_windows_and_go_when_they_leave_the_view(labels):
+    outcomes = set()
+    for batch in map(stream(labels, size=7, augment=WINDOWS).batch, range(10)):
+        for image in range(7):
+            drawn, valid = red_extent(batch.images.pixels[image]), bool(batch.labels.valid[image, 0])
+            assert valid == (drawn is not None)
+            if valid:
+                assert (batch.labels.corners[image, 0] - drawn).abs().max() < 0.75
+            outcomes.add((indices(batch)[image], valid))
+    assert {(0, True), (0, False)} <= outcomes
+
+
+def test_windows_cover_their_range_and_stay_in_the_image():
+    random = np.random.default_rng(0)
+    windows = [Window.draw(np.array([8, 4]), (5, 6), random) for _ in range(200)]
+    assert set(map(astuple, windows)) == {(top, 0, height, 4) for height in (5, 6) for top in range(9 - height)}
+
+
+def test_a_window_is_cut_from_the_original_pixels(tmp_path):
+    """Stripes one pixel wide would turn gray in the shrunken image that the store otherwise keeps."""
+    Image.fromarray(np.tile(np.uint8([0, 255]), (400, 200))).save(tmp_path / "stripes.png")
+    images = ImageSet((tmp_path / "stripes.png",), ("stripes.png",), (1,), np.array([[400, 400]]))
+    augment = Augment(window_sides=(32, 32))
+    batch = Stream("target", ImageStore(images, 32, 32, 1e9), None, 1, augment, 0).batch(0)
+    assert batch.images.pixels.unique().tolist() == [0, 255]
+
+
+def test_crop_and_pad_keeps_the_size_and_moves_the_boxes(labels):
+    plain, moved = stream(labels, size=7), replace(stream(labels, size=7), crop=True)
+    for step in range(10):
+        before, after = plain.batch(step), moved.batch(step)
+        assert torch.equal(before.images.sizes, after.images.sizes) and torch.equal(before.seeds, after.seeds)
+        assert not torch.equal(before.labels.corners, after.labels.corners)
+        for image in after.labels.valid[:, 0].nonzero()[:, 0]:
+            x1, y1, x2, y2 = after.labels.corners[image, 0].round().int().tolist()
+            # A border may be red too, so look only at the box and a ring around it.
+            near = after.images.pixels[image, :, y1 - 2 : y2 + 2, x1 - 2 : x2 + 2]
+            assert (red_extent(near) - torch.tensor([2, 2, x2 - x1 + 2, y2 - y1 + 2])).abs().max() <= 1
+
+
+def test_margins_have_the_papers_range_and_every_border_works():
+    random, image = np.random.default_rng(0), Image.new("RGB", (20, 10))
+    margins = [Margins.draw((100, 200), random) for _ in range(300)]
+    pixels = np.array([drawn.pixels for drawn in margins])
+    assert pixels.min(0).tolist() == [[-5, -5], [-10, -10]] and pixels.max(0).tolist() == [[10, 10], [20, 20]]
+    corner = {
+        border: Margins(np.array([[4, -1], [-1, 0]]), border, 200).apply(image).getpixel((0, 0))[0]
+        for border in {drawn.border for drawn in margins}
+    }
+    assert len(corner) == 10 and {border for border, level in corner.items() if level} == {"constant", "linear_ramp"}
+
+
+def test_cropping_clips_boxes_and_leaves_those_outside_without_area():
+    margins = Margins(np.array([[0, 25], [-10, -10]]), "edge", 0)
+    view = View(np.array([100, 100]), Window(0, 0, 100, 100), (100, 100), False, margins)
+    corners = view.corners(np.array([[0.0, 10, 50, 100], [92, 0, 99, 10]]))
+    assert corners.tolist() == [[0, 8, 50, 80], [100, 0, 100, 8]]
+
+
+@pytest.fixture(scope="module")
+def copies(labels, tmp_path_factory):
+    """Twice as high, three times as wide, and with green for red."""
+    paths = tuple(tmp_path_factory.mktemp("copy") / name for name in labels.images.names)
+    for original, path in zip(labels.images.paths, paths, strict=True):
+        with Image.open(original) as image:
+            Image.fromarray(np.asarray(image)[..., [1, 0, 2]].repeat(2, 0).repeat(3, 1)).save(path)
+    return ImageStore(replace(labels.images, paths=paths, sizes=labels.images.sizes * [2, 3]), 128, 200, 1e9)
+
+
+@pytest.mark.parametrize(("augment", "crop"), [(AUGMENT, False), (AUGMENT, True), (WINDOWS, True)])
+def test_translated_copies_share_all_geometry(labels, copies, augment, crop):
+    alone = replace(stream(labels, size=7, augment=augment), crop=crop)
+    paired = replace(alone, translated=copies)
+    for step in range(3):
+        batch = paired.batch(step)
+        assert_identical([replace(batch, translated=None)], [alone.batch(step)])
+        assert_identical([paired.batch(step, slice(2, 5))], [batch[2:5]])
+        assert torch.equal(batch.translated.sizes, batch.images.sizes)
+        difference = (batch.translated.pixels[:, [1, 0, 2]].int() - batch.images.pixels).abs()
+        assert difference.max() < 128 and difference.float().mean() < 0.5

@@ -4,6 +4,7 @@ import pytest
 from data.scenes import SCENE, put, put_coco, put_image, put_images, quiet, scene_of
 
 from acclimate.data import probing
+from acclimate.data.records import pooled
 from acclimate.data.run_data import read_run_data
 from acclimate.errors import InputError
 
@@ -92,3 +93,31 @@ def test_each_image_is_verified_once(tmp_path, monkeypatch):
     source = put_coco(tmp_path)
     run(source, target=tmp_path, target_test=source)
     assert sorted(verified) == ["p.jpg", "q.jpg", "r.jpg"]
+
+
+def test_target_labels_are_a_training_split_with_a_role_of_their_own(tmp_path):
+    source, said = put_coco(tmp_path / "source"), []
+    put_coco(tmp_path / "target/train", TEST, ["moth", "owl"])
+    put_coco(tmp_path / "target/test", {"u": TEST["t"]}, ["moth", "owl"])
+    shutil.copy(tmp_path / "target/train/t.jpg", tmp_path / "target/test/u.jpg")
+    options = {"target_test": tmp_path / "target", "class_map": {"moth": None}}
+    data = run(source, said.append, target_labels=tmp_path / "target", **options)
+    assert scene_of(data.target_labels) == {"t": TEST["t"][:1]}
+    assert data.fingerprints().keys() - run(source, **options).fingerprints().keys() == {"target_labels"}
+    assert "The target test set shares 1 image with the labelled target set" in said[-1]
+
+
+def test_empty_source_images_leave_training_only_on_request_and_stay_in_validation(tmp_path):
+    source, val, said = put_coco(tmp_path / "source"), put_coco(tmp_path / "val"), []
+    data = run(source, said.append, source_val=val, drop_empty_source=True)
+    assert (scene_of(data.source), scene_of(data.source_val)) == ({"p": SCENE["p"], "q": SCENE["q"]}, SCENE)
+    assert said == ["Left 1 source image without boxes out of training."]
+
+
+def test_pooling_joins_two_sets_and_matches_classes_by_name(tmp_path):
+    other = TEST | {"u": [("moth", 1, 1, 5, 5)], "v": [("fruit bat", 3, 3, 7, 7)]}
+    second = put_coco(tmp_path / "b", other, ["moth", "fruit bat", "owl"])
+    data = run(put_coco(tmp_path / "a"), target_labels=second)
+    both = pooled(data.source, data.target_labels)
+    assert scene_of(both) == SCENE | {"t": TEST["t"][:1], "u": [], "v": other["v"]}
+    assert both.categories == data.source.categories and len(set(both.images.ids)) == len(both.images.sizes) == 6

@@ -1,7 +1,7 @@
 """Batches as tensors of fixed shape. Boxes are (x1, y1, x2, y2) in the pixels of the resized image."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -26,7 +26,7 @@ class PerImage:
         return self.map(lambda tensor: tensor.to(device))
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) is not None}
         changed = {name: v.map(change) if isinstance(v, PerImage) else change(v) for name, v in values.items()}
         return replace(self, **changed)
 
@@ -81,10 +81,14 @@ class ScoredBoxes(Boxes):
 
 @dataclass(frozen=True)
 class Batch(PerImage):
-    """Weak views, and in `seeds` [N] the source of every random choice that is made about each image."""
+    """Weak views, and in `seeds` [N] the source of every random choice that is made about each image.
+
+    `translated` holds the same views of the images' translated copies.
+    """
 
     images: Images
     seeds: Tensor
+    translated: Images | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.seeds)

@@ -22,6 +22,9 @@ from acclimate.config import Augment
 from acclimate.data.batch import CANVAS_MULTIPLE, Batch, Boxes, Images, LabelledBatch, canvas_for, resized_shape
 from acclimate.data.images import decode
 from acclimate.data.records import ImageSet, LabelledSet
+from acclimate.data.views import Margins, View, Window, resize
+
+__all__ = ["ImageStore", "Stream", "prefetched", "resize", "training_sizes"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,15 +45,10 @@ def prefetched(work: Callable[[Item], Result], items: Iterable[Item], workers: i
             yield pending.popleft().result()
 
 
-def resize(image: Image.Image, shape: tuple[int, int]) -> Image.Image:
-    """To (height, width), with the antialiased bilinear filter that training and prediction share."""
-    return image.resize(shape[::-1], Image.Resampling.BILINEAR)
-
-
 def training_sizes(image_size: int, augment: Augment) -> list[int]:
-    """Short sides from about 78% of `image_size` up, in steps of 32: the paper's 800 to 1024, to scale."""
-    smaller = round(image_size * 224 / 1024 / CANVAS_MULTIPLE) if augment.multi_scale else 0
-    return [image_size - CANVAS_MULTIPLE * steps for steps in range(smaller + 1)]
+    """Short sides from `image_size` down to about `augment.smallest_scale` of it, in steps of 32."""
+    smaller = round(image_size * (1 - augment.smallest_scale) / CANVAS_MULTIPLE) if augment.multi_scale else 0
+    return list(range(image_size, CANVAS_MULTIPLE - 1, -CANVAS_MULTIPLE)[: smaller + 1])
 
 
 class ImageStore:
@@ -58,28 +56,31 @@ class ImageStore:
 
     def __init__(self, images: ImageSet, image_size: int, max_side: int, cache_bytes: float) -> None:
         self.images, self.image_size, self.max_side = images, image_size, max_side
-        self._cache: dict[int, Image.Image] = {}
+        self._cache: dict[tuple[int, bool], Image.Image] = {}
         self._room = cache_bytes
 
     def shape(self, index: int, short_side: int) -> tuple[int, int]:
         return resized_shape(self.images.sizes[index].tolist(), short_side, self.max_side)
 
-    def load(self, index: int) -> Image.Image:
-        if index in self._cache:
-            return self._cache[index]
+    def load(self, index: int, shrink: bool = True) -> Image.Image:
+        if (index, shrink) in self._cache:
+            return self._cache[index, shrink]
         image = decode(self.images.paths[index])
         largest = self.shape(index, self.image_size)
-        if largest[0] < image.height:
+        if shrink and largest[0] < image.height:
             image = resize(image, largest)
         self._room -= 4 * image.height * image.width
         if self._room >= 0:
-            self._cache[index] = image
+            self._cache[index, shrink] = image
         return image
 
 
 @dataclass(frozen=True)
 class Stream:
-    """`batch_size` images a step, over all devices. `name` tells the random draws of streams apart."""
+    """`batch_size` images a step, over all devices. `name` tells the random draws of streams apart.
+
+    `crop` adds UMT's crop and pad. `translated` holds copies of the images, in the same order and at any resolution.
+    """
 
     name: str
     store: ImageStore
@@ -87,6 +88,8 @@ class Stream:
     batch_size: int
     augment: Augment
     seed: int
+    crop: bool = False
+    translated: ImageStore | None = None
 
     def batches(self, first_step: int, share: slice, workers: int) -> Generator[Batch, None, None]:
         return prefetched(lambda step: self.batch(step, share), count(first_step), workers)
@@ -99,14 +102,16 @@ class Stream:
         flips = (random.random(self.batch_size) < 0.5) & self.augment.flip
         seeds = torch.from_numpy(random.integers(2**32, size=self.batch_size))
         indices = self._indices(step)
-        shapes = [self.store.shape(index, short_side) for index in indices]
-        views = list(zip(indices, shapes, flips, strict=True))[share]
+        views = [self._view(index, short_side, flip, random) for index, flip in zip(indices, flips, strict=True)]
+        canvas = canvas_for([view.shape for view in views])
+        own = list(zip(indices, views, strict=True))[share]
 
-        images = Images.stack([self._pixels(*view) for view in views], canvas_for(shapes))
+        images = self._images(self.store, own, canvas)
+        translated = None if self.translated is None else self._images(self.translated, own, canvas)
         if self.labels is None:
-            return Batch(images, seeds[share])
-        corners, classes = zip(*(_boxes(self.labels, *view) for view in views), strict=True)
-        return LabelledBatch(images, seeds[share], Boxes.stack(corners, classes))
+            return Batch(images, seeds[share], translated=translated)
+        corners, classes = zip(*(_boxes(self.labels, index, view) for index, view in own), strict=True)
+        return LabelledBatch(images, seeds[share], Boxes.stack(corners, classes), translated=translated)
 
     def _random(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(self.name.encode()), *key])
@@ -117,18 +122,20 @@ class Stream:
         orders = {epoch: self._random(1, epoch).permutation(size) for epoch in set(epochs.tolist())}
         return [int(orders[epoch][place]) for epoch, place in zip(epochs.tolist(), places, strict=True)]
 
-    def _pixels(self, index: int, shape: tuple[int, int], flip: bool) -> NDArray[np.uint8]:
-        image = resize(self.store.load(index), shape)
-        return np.asarray(image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if flip else image)
+    def _view(self, index: int, short_side: int, flip: bool, random: np.random.Generator) -> View:
+        size, sides = self.store.images.sizes[index], self.augment.window_sides
+        window = Window(0, 0, *size.tolist()) if sides is None else Window.draw(size, sides, random)
+        shape = resized_shape((window.height, window.width), short_side, self.store.max_side)
+        return View(size, window, shape, flip, Margins.draw(shape, random) if self.crop else None)
+
+    def _images(self, store: ImageStore, views: list[tuple[int, View]], canvas: tuple[int, int]) -> Images:
+        shrink = self.augment.window_sides is None  # A window is enlarged, so it needs all the pixels there are.
+        return Images.stack([view.pixels(store.load(index, shrink)) for index, view in views], canvas)
 
 
-def _boxes(
-    labels: LabelledSet, index: int, shape: tuple[int, int], flip: bool
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Corners in the resized and flipped image, and classes. Crowd regions are left out."""
+def _boxes(labels: LabelledSet, index: int, view: View) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Corners in the view, and classes. Crowd regions and boxes that the view does not show are left out."""
     rows = labels.rows(index)
-    corners = labels.boxes[rows] * np.tile((shape / labels.images.sizes[index])[::-1], 2)
-    if flip:
-        corners[:, [0, 2]] = shape[1] - corners[:, [2, 0]]
+    corners = view.corners(labels.boxes[rows])
     keep = ~labels.ignored[rows] & (corners[:, 2:] - corners[:, :2] > 1e-3).all(1)
     return corners[keep], labels.classes[rows][keep]

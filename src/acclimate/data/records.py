@@ -106,6 +106,31 @@ class Predictions(BoxSet):
     scores: NDArray[np.float64]
 
 
+def pooled(a: LabelledSet, b: LabelledSet) -> LabelledSet:
+    """The images of `a`, then those of `b`, numbered anew. The classes are those of `a`, and are matched by name.
+
+    Boxes of `b` whose class `a` lacks are left out.
+    """
+    index_of = {name: index for index, name in enumerate(a.class_names())}
+    classes = np.array([index_of.get(name, -1) for name in b.class_names()], np.int64)[b.classes]
+    kept = classes >= 0
+    _, offsets = group_by_image(b.owners()[kept], len(b))
+    images = ImageSet(
+        a.images.paths + b.images.paths,
+        a.images.names + b.images.names,
+        tuple(range(1, len(a) + len(b) + 1)),
+        np.concatenate([a.images.sizes, b.images.sizes]),
+    )
+    return LabelledSet(
+        images,
+        a.categories,
+        np.concatenate([a.offsets, a.offsets[-1] + offsets[1:]]),
+        np.concatenate([a.boxes, b.boxes[kept]]),
+        np.concatenate([a.classes, classes[kept]]),
+        np.concatenate([a.ignored, b.ignored[kept]]),
+    )
+
+
 def group_by_image(owners: NDArray[np.int64], image_count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """From each box's image index, the order that groups the boxes by image, and the `offsets` of that order."""
     offsets = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=image_count))])

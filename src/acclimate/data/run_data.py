@@ -24,13 +24,17 @@ _FEWEST_TO_HOLD_OUT_FROM = 20
 
 @dataclass(frozen=True, eq=False)
 class RunData:
-    """The sets of a run. Each labelled one has its own categories: match them by name."""
+    """The sets of a run. Each labelled one has its own categories: match them by name.
+
+    `target_labels` is the labelled target training set, which only an oracle may train on.
+    """
 
     source: LabelledSet
     source_val: LabelledSet | None
     target: ImageSet | None
     target_test: LabelledSet | None
     image_facts: Mapping[Path, ImageFacts]
+    target_labels: LabelledSet | None = None
 
     def fingerprints(self) -> dict[str, str]:
         """A digest of each set that the run has, by role. It covers images and labels in order, but not paths."""
@@ -39,6 +43,7 @@ class RunData:
             "source_val": self.source_val,
             "target": self.target,
             "target_test": self.target_test,
+            "target_labels": self.target_labels,
         }
         return {role: self._fingerprint(data) for role, data in roles.items() if data is not None}
 
@@ -62,6 +67,8 @@ def read_run_data(
     class_map: ClassMap | None,
     seed: int,
     notify: Notify,
+    target_labels: Path | None = None,
+    drop_empty_source: bool = False,
 ) -> RunData:
     """Read and check every set. Validation is `source_val`, else the source's own split, else a seeded share of it."""
     probe = ImageProbe()
@@ -70,6 +77,7 @@ def read_run_data(
     source_set = DataSet(source, class_map, probe, notify)
     val_set = None if source_val is None else DataSet(source_val, class_map, probe, notify)
     test_set = None if target_test is None else DataSet(target_test, class_map, probe, notify)
+    oracle_set = None if target_labels is None else DataSet(target_labels, class_map, probe, notify)
 
     train = source_set.read_for("train")
     val: LabelledSet | None
@@ -79,8 +87,11 @@ def read_run_data(
         val = source_set.read_for("val")
     else:
         train, val = _hold_out(train, seed, probe, notify)
+    if drop_empty_source:
+        train = _without_empty_images(train, notify)
+    oracle = None if oracle_set is None else oracle_set.read_for("train")
     test = None if test_set is None else test_set.read_for("test", "val")
-    data_sets = [data_set for data_set in (source_set, val_set, test_set) if data_set is not None]
+    data_sets = [data_set for data_set in (source_set, val_set, test_set, oracle_set) if data_set is not None]
     require_known_names(class_map, dict.fromkeys(name for data_set in data_sets for name in data_set.class_names()))
     unlabelled = None if target is None else read_images(target, notify, probe)
 
@@ -90,7 +101,21 @@ def read_run_data(
             notice_shared_images(("the source", train.images.paths), (role, scored.images.paths), probe, notify)
             if unlabelled is not None:
                 notice_shared_images(("the target", unlabelled.paths), (role, scored.images.paths), probe, notify)
-    return RunData(train, val, unlabelled, test, probe.facts)
+    if oracle is not None:
+        role = "The labelled target set"
+        notice_unknown_classes(role, oracle, "the source", train.names_with_boxes(), notify)
+        if test is not None:
+            trained = (role.lower(), oracle.images.paths)
+            notice_shared_images(trained, ("The target test set", test.images.paths), probe, notify)
+    return RunData(train, val, unlabelled, test, probe.facts, oracle)
+
+
+def _without_empty_images(data: LabelledSet, notify: Notify) -> LabelledSet:
+    """An image with nothing but crowd regions counts as empty."""
+    kept = np.unique(data.owners()[~data.ignored]).tolist()
+    if len(kept) < len(data):
+        notify(f"Left {count(len(data) - len(kept), 'source image')} without boxes out of training.")
+    return data.take(kept)
 
 
 def _hold_out(
