@@ -59,8 +59,8 @@ def test_soft_roi_losses_where_images_have_unequal_numbers_of_regions(temperatur
     losses = Distillation(settings, AUGMENT)(batch, student, teacher).losses
 
     weak, strong, _, sample = passes(student, teacher, batch, settings)
-    logits, deltas = student.head(slow.pool(strong.maps, sample.regions.boxes, 56))
-    teacher_logits, teacher_deltas = teacher.head(slow.pool(weak.maps, sample.regions.boxes, 56))
+    logits, deltas = student.head(student.head.embed(slow.pool(strong.maps, sample.regions.boxes, 56)))
+    teacher_logits, teacher_deltas = teacher.head(teacher.head.embed(slow.pool(weak.maps, sample.regions.boxes, 56)))
     real, best = sample.region_matches.valid, teacher_logits.argmax(2)
     assert real[0].sum() != real[1].sum() and 0 < (best[real] == 3).sum() < real.sum()
     classes = box = 0

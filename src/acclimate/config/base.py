@@ -18,8 +18,12 @@ class Spec(Section):
 
     terms: ClassVar[tuple[LossTerm, ...]]
     soft_terms: ClassVar[tuple[LossTerm, ...]]
+    # Instance discriminators and MIC's quality weight need regions.
+    has_regions: ClassVar[bool] = False
     # The other fields decide which weights there are, or what they mean.
     free_of_weights: ClassVar[tuple[str, ...]] = ("max_detections", "min_score")
+    # Switches whose weights can be added to a detector that was trained without them.
+    addable: ClassVar[tuple[str, ...]] = ()
 
     backbone: str | None = None
     pixel_mean: tuple[float, float, float] = (123.675, 116.28, 103.53)

@@ -9,6 +9,8 @@ from acclimate.config.base import Spec
 
 class RcnnSpec(Spec):
     terms = soft_terms = ("objectness", "rpn_box", "class", "roi_box")
+    has_regions = True
+    addable = ("gaussian", "learn_anchors")
     free_of_weights = (
         *Spec.free_of_weights,
         *("frozen_stages", "drop_path", "checkpointing", "sampled_anchors", "sampled_regions"),
@@ -33,6 +35,8 @@ class RcnnSpec(Spec):
     head_norm: bool = False  # A LayerNorm after each of `head_convs`.
     head_layers: Literal[1, 2] = 2
     head_width: PositiveInt = 1024
+    gaussian: bool = False  # Both regressors also give a variance.
+    learn_anchors: bool = False
 
     # torchvision rounds its anchors, and pools with two samples a bin and no half-pixel shift.
     conventions: Literal["detectron2", "torchvision"] = "detectron2"

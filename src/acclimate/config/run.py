@@ -9,11 +9,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from acclimate.config.base import LossTerm, Section, Share, Side
+from acclimate.config.augment import Augment
+from acclimate.config.base import Section, Side
 from acclimate.config.families import AnySpec
+from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
+from acclimate.config.translation import Translation
 
-Augmentation = Literal["jitter", "blur", "erase", "mask"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 StageName = Literal["burn_in", "adapt"]
 
@@ -28,43 +30,7 @@ class Optimizer(Section):
     decay_norms: bool = False
     nesterov: bool = False
     clip_norm: PositiveFloat | None = None
-
-
-class Stage(Section):
-    """How a stage treats the source. An `ema_rate` of 0 makes the teacher a copy of the student.
-
-    So it is for the first `ema_start` steps too. At `decay_steps` a cosine schedule ends, and a step schedule drops.
-    """
-
-    source_view: tuple[Augmentation, ...] = ("jitter", "blur", "erase")
-    ema_rate: Share = 0.9996
-    ema_start: NonNegativeInt = 0
-    warmup_steps: NonNegativeInt = 100
-    decay_steps: PositiveInt | None = None
-
-
-class Distill(Section):
-    """What the student learns from the teacher on the target. With no hard and no soft term, the target is unused."""
-
-    target_view: tuple[Augmentation, ...] = ("jitter", "blur", "mask")
-    threshold: Share = 0.8
-    hard: tuple[LossTerm, ...] = ()
-    soft: tuple[LossTerm, ...] = ()
-    objectness_temperature: PositiveFloat = 1
-    class_temperature: PositiveFloat = 1
-    rpn_box_threshold: Share = 0.8
-
-    @property
-    def enabled(self) -> bool:
-        return bool(self.hard or self.soft)
-
-
-class Augment(Section):
-    multi_scale: bool = True
-    flip: bool = True
-    blur_deviation: tuple[PositiveFloat, PositiveFloat] = (0.1, 2.0)
-    mask_block: PositiveInt = 32
-    mask_share: Share = 0.5
+    clip_value: PositiveFloat | None = None
 
 
 class Config(Section):
@@ -72,9 +38,16 @@ class Config(Section):
     source_val: Path | None = None
     target: Path | None = None
     target_test: Path | None = None
+    target_labels: Path | None = None
     class_map: dict[str, str | None] = Field(default={})
+    drop_empty_source: bool = False
 
     method: str = "auto"
+    recipe: str | None = None
+    labels: Literal["source", "target", "pooled"] = "source"
+    burn_in_kind: Literal["none", "fixed", "robust"] = "robust"
+    teacher: Literal["ema", "frozen", "student"] = "ema"
+    target_share: Annotated[float, Field(gt=0, le=1)] = 0.5
     model: str = "rcnn-r50"
     weights: str = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -92,7 +65,9 @@ class Config(Section):
     burn_in: Stage = Stage()
     adapt: Stage = Stage()
     distill: Distill = Distill()
+    align: Align = Align()
     augment: Augment = Augment()
+    translation: Translation = Translation()
 
     device: str = "auto"
     devices: PositiveInt = 1
@@ -100,6 +75,16 @@ class Config(Section):
     workers: NonNegativeInt = 1
     cache_gb: NonNegativeFloat = 2
     checkpoint_seconds: NonNegativeFloat = 120
+    evaluate_every: PositiveInt | None = None
+
+    @property
+    def uses_target(self) -> bool:
+        return self.distill.enabled or self.align.enabled
+
+    @property
+    def uses_translation(self) -> bool:
+        pairs = [self.stage(stage).source_pair for stage in STAGES if self.steps_of(stage)]
+        return "translated" in (*pairs, self.distill.teacher_view)
 
     def stage(self, name: StageName) -> Stage:
         return self.burn_in if name == "burn_in" else self.adapt
@@ -112,4 +97,7 @@ STAGES: tuple[StageName, ...] = ("burn_in", "adapt")
 STEP_KEYS: dict[StageName, str] = {"burn_in": "burn_in_steps", "adapt": "steps"}
 
 # These say how the work is laid out on the hardware, not what is computed, so a resumed run may change them.
-LAYOUT_KEYS = frozenset({"device", "devices", "micro_batch_size", "workers", "cache_gb", "checkpoint_seconds"})
+# Only dropout and batch norms that train depend on the devices and the micro-batch.
+LAYOUT_KEYS = frozenset(
+    {"device", "devices", "micro_batch_size", "workers", "cache_gb", "checkpoint_seconds", "evaluate_every"}
+)

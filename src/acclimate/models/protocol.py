@@ -1,11 +1,14 @@
 """What objectives, training and prediction may ask of a detector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Generic, Self, TypeVar
 
+import torch
 from torch import Tensor, nn
+from torchvision.ops import roi_align
 
 from acclimate.config import Distill, LossTerm
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
@@ -19,6 +22,19 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+@dataclass(frozen=True)
+class Instances:
+    """Sampled regions as the box head sees them: `vectors` [N, R, D], `valid` [N, R], and the map [N, R] of each.
+
+    `average` takes a map [N, 1, H, W] for each of `Detector.maps`, and gives [N, R]: the mean under each region.
+    """
+
+    vectors: Tensor
+    valid: Tensor
+    levels: Tensor
+    average: Callable[[list[Tensor]], Tensor]
+
+
 class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     """Plain operations whose records only the family itself looks into. Train and eval mode change no return type.
 
@@ -27,6 +43,11 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     """
 
     loss_terms: tuple[LossTerm, ...]
+    # The widths of `maps` and, in a family with regions, that of `instances` and the number of maps they come from.
+    map_channels: tuple[int, ...]
+    instance_width: int
+    instance_levels: int
+    finest_stride: int = 8
     # Patterns for the names of weights: those that belong to one list of classes,
     class_layers: tuple[str, ...]
     # those that train at `optimizer.backbone_factor`,
@@ -59,6 +80,10 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     @abstractmethod
     def features(self, images: Images) -> Features: ...
 
+    def maps(self, features: Features) -> list[Tensor]:
+        """The maps [N, C, H, W] that the heads work on, finest first. Each covers the whole canvas."""
+        raise NotImplementedError
+
     @abstractmethod
     def sample(self, features: Features, labels: Boxes, seeds: Tensor) -> Sample:
         """Choose where the outputs are scored, and match those places to labels. Teacher and student share it."""
@@ -78,3 +103,18 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     @abstractmethod
     def detect(self, features: Features, threshold: float | None = None) -> ScoredBoxes:
         """Boxes that score above `threshold`; by default, all that count towards average precision."""
+
+    @torch.no_grad()
+    def region_features(self, features: Features) -> tuple[Tensor, Tensor]:
+        """For diagnostics: the mean feature [N, R, C] under each likely object, and which [N, R] are not padding."""
+        found, finest = self.detect(features), self.maps(features)[0].float()
+        pooled = roi_align(finest, list(found.corners), 7, 1 / self.finest_stride, aligned=True)
+        return pooled.mean((2, 3)).view(*found.valid.shape, -1), found.valid
+
+    def instances(self, outputs: Outputs, sample: Sample) -> Instances:
+        """For families with regions."""
+        raise NotImplementedError
+
+    def confident_class_loss(self, outputs: Outputs, sample: Sample) -> Tensor:
+        """For families with regions: the class term, with each region weighted by the highest of its probabilities."""
+        raise NotImplementedError

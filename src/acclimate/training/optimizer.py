@@ -37,7 +37,7 @@ def build_optimizer(student: Detector, settings: Optimizer) -> torch.optim.Optim
 def set_rate(optimizer: torch.optim.Optimizer, settings: Optimizer, stage: Stage, step: int) -> float:
     """Set and return the rate of a step, counted from 0: a linear warm-up times the schedule."""
     warmed = min(1, step / stage.warmup_steps) if stage.warmup_steps else 1
-    rate = settings.learning_rate * (_WARMUP_START + (1 - _WARMUP_START) * warmed)
+    rate = settings.learning_rate * stage.rate_factor * (_WARMUP_START + (1 - _WARMUP_START) * warmed)
     if stage.decay_steps and settings.schedule == "cosine":
         rate *= (1 + math.cos(math.pi * min(1, step / stage.decay_steps))) / 2
     elif stage.decay_steps and settings.schedule == "step" and step >= stage.decay_steps:

@@ -39,6 +39,7 @@ class PlainBackbone(BlockBackbone):
             self.net.load_state_dict(without_classifier(weights, self.net, name))
         self.net.prune_intermediate_layers(1, prune_norm=False, prune_head=True)
         self.channels, self._patch = [self.net.feature_info[-1]["num_chs"]], self.net.feature_info[-1]["reduction"]
+        self.require_strides(name, [PLAIN_STRIDE])
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         if self._patch != PLAIN_STRIDE:  # DINOv2's patches are 14 px: scale the image so that each covers 16.

@@ -35,10 +35,10 @@ class StagedBackbone(Backbone):
         found = {level["reduction"]: n for n, level in enumerate(outline(name, **options).feature_info.info)}
         if not found.keys() >= set(strides):
             raise InputError(f"timm's {name} has maps at strides {list(found)}, but {list(strides)} are needed.")
-        if weights is not None:
-            overlay = {"state_dict": without_classifier(weights, whole, name), "custom_load": False}
-            options |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
         self.net = create(name, out_indices=[found[stride] for stride in strides], **options)
+        if weights is not None:
+            given = {_dotted(key): tensor for key, tensor in without_classifier(weights, whole, name).items()}
+            self.net.load_state_dict({key: given[_dotted(key)] for key in self.net.state_dict()})
         use_float32_depthwise(self.net)
         self.channels = self.net.feature_info.channels()
         self.norms = nn.ModuleList(LayerNorm2d(width) if output_norms else nn.Identity() for width in self.channels)
@@ -49,7 +49,7 @@ class StagedBackbone(Backbone):
             parameter.requires_grad_(self._stages[key] > frozen_stages)
         for norm in self._batch_norms() if frozen_norms else ():
             norm.requires_grad_(False)
-        self.train()
+        self.require_strides(name, strides)
 
     def _batch_norms(self) -> list[nn.BatchNorm2d]:
         return [module for module in self.net.modules() if isinstance(module, nn.BatchNorm2d)]
@@ -68,14 +68,19 @@ class StagedBackbone(Backbone):
         return 6 - self._stages.get(name.removeprefix("net."), 6)
 
 
+def _dotted(name: str) -> str:
+    """The same for a network and for its feature extractor, which wraps it or joins nested names with `_`."""
+    return name.removeprefix("model.").removeprefix("body.").replace("_", ".")
+
+
 def _stages_of(net: Any) -> dict[str, int]:
     """The stage of each parameter. They are declared in the order of use, so a stage ends with the module of its map."""
     names = [name for name, _ in net.named_parameters()]
-    dotted = [name.replace("_", ".") for name in names]  # timm joins the names of nested modules with either.
-    stem = [(1, names[0].split(".")[0])]
+    dotted = list(map(_dotted, names))
+    stem = [(1, names[0].removeprefix("model.").split(".")[0])]
     levels = [(level["reduction"].bit_length() - 1, level["module"]) for level in net.feature_info.info]
     ends = {}
     for stage, module in stem + levels:
-        inside = [place for place, name in enumerate(dotted) if name.startswith(module.replace("_", ".") + ".")]
+        inside = [place for place, name in enumerate(dotted) if name.startswith(_dotted(module) + ".")]
         ends[stage] = max([*inside, ends.get(stage, -1)])
     return {name: min([s for s, end in ends.items() if place <= end] + [5]) for place, name in enumerate(names)}

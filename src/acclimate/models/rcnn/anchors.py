@@ -11,7 +11,7 @@ from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Shapes, cells_before
 
 @dataclass(frozen=True)
 class Anchors:
-    """`boxes` [A, 4], and the same by axis: for each level, y1 and y2 as [2, H, ratios], x1 and x2 as [2, W, ratios].
+    """`boxes` [A, 4], and the same by axis: for each level, y1 and y2 as [2, ratios, H], x1 and x2 as [2, ratios, W].
 
     `levels` [levels, 3] holds each level's cells before it, height and width.
     """
@@ -21,16 +21,21 @@ class Anchors:
     levels: Tensor
     per_cell: int
 
+    def at(self, indices: Tensor) -> Tensor:
+        """The boxes [N, S, 4] of anchors [N, S]."""
+        # Unlike that of indexing, this gradient adds up in the same order with any number of threads.
+        return self.boxes.index_select(0, indices.flatten()).view(*indices.shape, 4)
+
     def overlaps(self, boxes: Tensor) -> list[Tensor]:
-        """IoU with boxes [N, M, 4], as [N, M, anchors] for each level. An intersection is a row's times a column's."""
+        """IoU with boxes [N, M, 4], as [N, M, ratios, H, W] for each level. An intersection is a row's times a column's."""
         x1, y1, x2, y2 = boxes[..., None, None].unbind(2)
-        areas = ((x2 - x1) * (y2 - y1))[..., 0]
+        areas = ((x2 - x1) * (y2 - y1))[..., None]
         result = []
         for (top, bottom), (left, right) in self.spans:
             heights = (bottom.minimum(y2) - top.maximum(y1)).clamp_(min=0)
             widths = (right.minimum(x2) - left.maximum(x1)).clamp_(min=0)
-            shared = (heights.repeat(1, 1, 1, len(left)) * widths.flatten(2)[:, :, None]).flatten(2)
-            anchor_areas = ((bottom - top)[:, None] * (right - left)).flatten()
+            shared = heights[..., None] * widths[..., None, :]
+            anchor_areas = (bottom - top)[..., None] * (right - left)[:, None]
             result.append(shared.div_((areas + anchor_areas).sub_(shared)))
         return result
 
@@ -45,6 +50,11 @@ class Anchors:
         on_map = (row >= 0) & (row < height) & (column >= 0) & (column < width)
         image = torch.arange(len(indices), device=indices.device)[:, None, None]
         return (before * len(indices) + (image * height + row) * width + column) * on_map, on_map
+
+
+def in_anchor_order(levels: list[Tensor]) -> Tensor:
+    """[..., ratios, H, W] for each level, as [..., A]."""
+    return torch.cat([level.movedim(-3, -1).flatten(-3) for level in levels], -1)
 
 
 @lru_cache(maxsize=64)
@@ -65,6 +75,6 @@ def anchors_for(
         ys, xs = torch.arange(height)[:, None] * y_stride + down, torch.arange(width)[:, None] * x_stride + across
         corners = torch.broadcast_tensors(xs[0], ys[0, :, None], xs[1], ys[1, :, None])
         boxes.append(torch.stack(corners, -1).view(-1, 4))
-        spans.append((ys.to(device), xs.to(device)))
+        spans.append((ys.mT.contiguous().to(device), xs.mT.contiguous().to(device)))
     levels = [(before, *shape) for before, shape in zip(cells_before(shapes), shapes, strict=False)]
     return Anchors(torch.cat(boxes).to(device), spans, torch.tensor(levels, device=device), len(ratios))

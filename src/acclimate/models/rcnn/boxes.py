@@ -46,6 +46,11 @@ def pick(values: Tensor, indices: Tensor) -> Tensor:
     return values.gather(1, indices.view(*indices.shape, *(1 for _ in trailing)).expand(-1, -1, *trailing))
 
 
+def four_of(values: Tensor, choices: Tensor) -> Tensor:
+    """From each place's fours [N, S, C, 4], that of its choice [N, S]. The background has none, and gets the last."""
+    return values.take_along_dim(choices.clamp(max=values.shape[2] - 1)[..., None, None], 2)[:, :, 0]
+
+
 def suppress(
     boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, overlap: float, most: int
 ) -> tuple[Tensor, Tensor]:

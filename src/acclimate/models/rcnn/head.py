@@ -31,17 +31,16 @@ class BoxHead(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def embed(self, pooled: Tensor) -> Tensor:
-        """[N, R, 49 * C] to [N, R, width]."""
+        """[N, R, 49 * C] to vectors [N, R, width]."""
         if len(self.convs):
             maps = as_maps(pooled, pooled.shape[0] * pooled.shape[1], BINS, BINS)
             pooled = as_rows(self.convs(maps)).view(pooled.shape)
         hidden = self.fc1(pooled).relu()
         return hidden if self.fc2 is None else self.fc2(hidden).relu()
 
-    def forward(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """[N, R, 49 * C] to logits [N, R, K + 1], with the background last, and deltas [N, R, K, 4]."""
-        hidden = self.embed(pooled)
-        return self.classifier(hidden).float(), self.regressor(hidden).float().unflatten(2, (-1, 4))
+    def forward(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits [N, R, K + 1], with the background last, and deltas [N, R, K, 4]."""
+        return self.classifier(vectors).float(), self.regressor(vectors).float().unflatten(2, (-1, 4))
 
 
 def _convolution(channels: int, normed: bool) -> nn.Module:
@@ -54,13 +53,30 @@ def detections(
     logits: Tensor, deltas: Tensor, proposals: Proposals, sizes: Tensor, threshold: float, most: int
 ) -> ScoredBoxes:
     """The best `most` pairs of a proposal and a class that score above `threshold` and survive suppression."""
+    return traced_detections(logits, deltas, proposals, sizes, threshold, most)[0]
+
+
+def traced_detections(
+    logits: Tensor,
+    deltas: Tensor,
+    proposals: Proposals,
+    sizes: Tensor,
+    threshold: float,
+    most: int,
+    certainty: Tensor | None = None,
+) -> tuple[ScoredBoxes, Tensor]:
+    """`detections`, and the proposal [N, M] of each. `certainty` [N, P, K] multiplies the scores that have passed."""
     scores = logits.softmax(-1)[..., :-1].where(proposals.valid[..., None], 0)
     # Probabilities sum to one, so few classes of a proposal can pass, however many there are.
     scores, classes = scores.topk(min(scores.shape[2], int(1 / max(threshold, 1e-6))))
     deltas = deltas.take_along_dim(classes[..., None], 2)
     boxes = clip(decode(deltas, proposals.boxes[:, :, None], HEAD_WEIGHTS).flatten(1, 2), sizes)
+    passed, per_proposal = (scores > threshold).flatten(1), scores.shape[2]
+    if certainty is not None:
+        scores = scores * certainty.gather(2, classes)
     scores, classes = scores.flatten(1), classes.flatten(1)
-    kept, valid = suppress(boxes, scores, classes, (scores > threshold) & has_area(boxes), _NMS_OVERLAP, most)
-    return ScoredBoxes(
+    kept, valid = suppress(boxes, scores, classes, passed & has_area(boxes), _NMS_OVERLAP, most)
+    found = ScoredBoxes(
         pick(boxes, kept).where(valid[..., None], 0), pick(classes, kept), valid, pick(scores, kept).where(valid, 0)
     )
+    return found, kept // per_proposal

@@ -11,7 +11,7 @@ from acclimate.models.layers.mixer import RowMixer
 from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Pyramid, Shapes, cells_before
 
 BINS = 7
-_POOLED_LEVELS = 4
+POOLED_LEVELS = 4
 _FIXED_SAMPLES = 2
 
 
@@ -33,13 +33,17 @@ class Regions:
         pooled = self._mixer(pyramid.table.float()) if self.boxes.is_cpu else self.pool_with_torchvision(pyramid)
         return pooled.reshape(*self.boxes.shape[:2], -1)
 
+    def average(self, maps: list[Tensor]) -> Tensor:
+        """[N, R]: the mean under each box of its level's map [N, 1, H, W]."""
+        return self.pool(Pyramid(maps, sizes=torch.empty(0))).mean(2)
+
     def pool_with_torchvision(self, pyramid: Pyramid) -> Tensor:
         """[N * R, 7, 7, C]. Every level gets every box, so shapes are fixed; the boxes of other levels have no area."""
         count, regions, _ = self.boxes.shape
         image = torch.arange(count, device=self.boxes.device)[:, None, None].expand(-1, regions, 1)
         pooled = None
-        for level in range(_POOLED_LEVELS):
-            here = (self._levels == level)[..., None]
+        for level in range(POOLED_LEVELS):
+            here = (self.levels == level)[..., None]
             rois, maps = torch.cat([image, self.boxes * here], -1).flatten(0, 1), pyramid.maps[level].float()
             if self.as_torchvision:
                 part = roi_align(maps, rois, BINS, 1 / LEVEL_STRIDES[level], _FIXED_SAMPLES) * here.view(-1, 1, 1, 1)
@@ -50,16 +54,16 @@ class Regions:
         return pooled.permute(0, 2, 3, 1)
 
     @cached_property
-    def _levels(self) -> Tensor:
+    def levels(self) -> Tensor:
         """[N, R], with 0 for p2."""
         sides = (self.boxes[..., 2:] - self.boxes[..., :2]).prod(-1).sqrt()
-        return (4 + torch.log2(sides / self.canonical_size + 1e-8)).floor().clamp(2, 1 + _POOLED_LEVELS).long() - 2
+        return (4 + torch.log2(sides / self.canonical_size + 1e-8)).floor().clamp(2, 1 + POOLED_LEVELS).long() - 2
 
     @cached_property
     def _mixer(self) -> RowMixer:
         """The pooling as one sparse matrix. It is separable, and teacher and student share it."""
         count, regions, _ = self.boxes.shape
-        levels = self._levels.flatten()
+        levels = self.levels.flatten()
         height, width = torch.tensor(self.shapes)[levels].unbind(1)
         x1, y1, x2, y2 = (self.boxes.flatten(0, 1) / torch.tensor(LEVEL_STRIDES)[levels, None]).unbind(1)
         before = cells_before(self.shapes)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from acclimate.models.layers.conv import Conv
 from acclimate.models.layers.mixer import as_maps, as_rows
 from acclimate.models.rcnn.anchors import Anchors
-from acclimate.models.rcnn.boxes import RPN_WEIGHTS, clip, decode, has_area, pick, suppress
+from acclimate.models.rcnn.boxes import RPN_WEIGHTS, clip, decode, four_of, has_area, pick, suppress
 from acclimate.models.rcnn.pyramid import Pyramid
 
 _NMS_OVERLAP = 0.7
@@ -63,10 +63,15 @@ class ProposalNetwork(nn.Module):
             parts.append((best, deltas, first + index, torch.full_like(index, number)))
             first += logits.shape[1]
         logits, deltas, indices, levels = (torch.cat(part, 1) for part in zip(*parts, strict=True))
-        boxes = clip(decode(deltas, anchors.boxes[indices], RPN_WEIGHTS), pyramid.sizes)
+        logits, deltas = self._ranked(logits, deltas)
+        boxes = clip(decode(deltas, anchors.at(indices), RPN_WEIGHTS), pyramid.sizes)
         kept, valid = suppress(boxes, logits, levels, has_area(boxes) & logits.isfinite(), _NMS_OVERLAP, most)
         return Proposals(pick(boxes, kept).where(valid[..., None], 0), pick(indices, kept), valid)
 
     def _deltas_of(self, hidden: Tensor, ratios: Tensor) -> Tensor:
         """From cells [N, S, C], the deltas [N, S, 4] of one ratio [N, S] each."""
-        return self.deltas(hidden).unflatten(2, (-1, 4)).take_along_dim(ratios[..., None, None], 2)[:, :, 0].float()
+        return four_of(self.deltas(hidden).unflatten(2, (-1, 4)), ratios).float()
+
+    def _ranked(self, logits: Tensor, deltas: Tensor) -> tuple[Tensor, Tensor]:
+        """What candidates are ranked by in suppression, and the deltas of their boxes."""
+        return logits, deltas

@@ -8,7 +8,7 @@ from torchvision.ops import box_iou
 
 from acclimate.data.batch import Boxes
 from acclimate.data.draws import uniform
-from acclimate.models.rcnn.anchors import Anchors
+from acclimate.models.rcnn.anchors import Anchors, in_anchor_order
 from acclimate.models.rcnn.boxes import HEAD_WEIGHTS, RPN_WEIGHTS, encode, pick
 from acclimate.models.rcnn.rpn import Proposals
 
@@ -41,12 +41,17 @@ def label_anchors(anchors: Anchors, labels: Boxes) -> tuple[Tensor, Tensor]:
     pairs = _PAIRS_AT_ONCE_CPU if corners.is_cpu else _PAIRS_AT_ONCE_GPU
     for some in corners.split(max(1, pairs // best.numel()), dim=1):
         levels = anchors.overlaps(some)
-        highest = torch.stack([level.amax(2, keepdim=True) for level in levels]).amax(0)
+        highest = torch.stack([level.amax((2, 3, 4), keepdim=True) for level in levels]).amax(0)
         tied = (highest * (1 - _TIE_TOLERANCE)).masked_fill(highest == 0, 2)
-        best = best.maximum(torch.cat([level.amax(1) for level in levels], 1))
-        best_of_a_box |= torch.cat([level.sub_(tied).amax(1) for level in levels], 1) >= 0
+        best = best.maximum(in_anchor_order([level.amax(1) for level in levels]))
+        best_of_a_box |= in_anchor_order([level.sub_(tied).amax(1) for level in levels]) >= 0
     positive = best_of_a_box | (best >= _ANCHOR_POSITIVE_FROM)
     return positive, ~positive & (best < _ANCHOR_NEGATIVE_BELOW)
+
+
+def label_regions(boxes: Tensor, labels: Boxes) -> Tensor:
+    """Which of the boxes [N, P, 4] are positive."""
+    return _overlaps(boxes, labels).amax(2) >= _REGION_POSITIVE_FROM
 
 
 def sample_anchors(anchors: Anchors, labels: Boxes, seeds: Tensor, count: int) -> tuple[Tensor, Matches]:
@@ -54,13 +59,13 @@ def sample_anchors(anchors: Anchors, labels: Boxes, seeds: Tensor, count: int) -
     positive, negative = label_anchors(anchors, labels)
     draws = uniform(seeds, "anchors", len(anchors.boxes))
     indices, valid = _balanced(positive, negative, draws, count, _ANCHOR_POSITIVE_SHARE)
-    return indices, match(anchors.boxes[indices], labels, valid, pick(positive, indices) & valid, RPN_WEIGHTS)
+    return indices, match(anchors.at(indices), labels, valid, pick(positive, indices) & valid, RPN_WEIGHTS)
 
 
 def sample_regions(proposals: Proposals, labels: Boxes, seeds: Tensor, count: int) -> tuple[Tensor, Matches]:
     """Boxes [N, R, 4] from among the proposals and the labels themselves, and their matches."""
     boxes, real = torch.cat([proposals.boxes, labels.corners], 1), torch.cat([proposals.valid, labels.valid], 1)
-    positive = real & (_overlaps(boxes, labels).amax(2) >= _REGION_POSITIVE_FROM)
+    positive = real & label_regions(boxes, labels)
     # A proposal's draw follows its anchor, not its rank, which a rounding error could change.
     draws = torch.cat(
         [uniform(seeds, "proposals", proposals.anchors), uniform(seeds, "labels", labels.valid.shape[1])], 1
@@ -72,8 +77,10 @@ def sample_regions(proposals: Proposals, labels: Boxes, seeds: Tensor, count: in
 
 def match(boxes: Tensor, labels: Boxes, valid: Tensor, positive: Tensor, weights: tuple[float, float]) -> Matches:
     """Give each box [N, S, 4] the label that it overlaps most."""
-    nearest = _overlaps(boxes, labels).argmax(2)
-    deltas = encode(pick(labels.corners, nearest), boxes, weights).where(positive[..., None], 0)
+    nearest = _overlaps(boxes.detach(), labels).argmax(2)
+    # The logarithm of a padding label's size would send a NaN back to anchors that learn.
+    targets = pick(labels.corners, nearest).where(positive[..., None], boxes)
+    deltas = encode(targets, boxes, weights).where(positive[..., None], 0)
     return Matches(valid, positive, pick(labels.classes, nearest), deltas)
 
 

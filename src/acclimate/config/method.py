@@ -1,0 +1,64 @@
+"""The parts that a method is made of."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from acclimate.config.augment import Augmentation
+from acclimate.config.base import LossTerm, Section, Share
+
+
+class Stage(Section):
+    """How a stage treats the source. An `ema_rate` of 0 makes the teacher a copy of the student.
+
+    So it is for the first `ema_start` steps too. At `decay_steps` a cosine schedule ends, and a step schedule drops.
+    With a `source_pair`, each image is learned from twice: in `source_view`, and as it is or translated.
+    """
+
+    source_view: tuple[Augmentation, ...] = ("jitter", "blur", "erase")
+    source_pair: Literal["none", "weak", "translated"] = "none"
+    ema_rate: Share = 0.9996
+    ema_start: NonNegativeInt = 0
+    rate_factor: PositiveFloat = 1
+    warmup_steps: NonNegativeInt = 100
+    decay_steps: PositiveInt | None = None
+
+
+class Distill(Section):
+    """What the student learns from the teacher on the target.
+
+    `quality_weight` is MIC's, on the hard class term. `probabilistic` is the Probabilistic Teacher's set of terms.
+    """
+
+    target_view: tuple[Augmentation, ...] = ("jitter", "blur", "mask")
+    teacher_view: Literal["weak", "translated"] = "weak"
+    threshold: Share = 0.8
+    hard: tuple[LossTerm, ...] = ()
+    soft: tuple[LossTerm, ...] = ()
+    probabilistic: tuple[LossTerm, ...] = ()
+    quality_weight: bool = False
+    objectness_temperature: PositiveFloat = 1
+    class_temperature: PositiveFloat = 1
+    rpn_box_threshold: Share = 0.8
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.hard or self.soft or self.probabilistic)
+
+
+class Align(Section):
+    """Discriminators that the detector learns to fool. A weight of None is that of the discriminator's paper.
+
+    `level` is the map, from the finest, that a single image discriminator looks at. SADA's look at all.
+    """
+
+    image: Literal["none", "aldi", "sada", "at"] = "none"
+    instance: Literal["none", "aldi", "sada"] = "none"
+    consistency: bool = False
+    image_weight: PositiveFloat | None = None
+    instance_weight: PositiveFloat | None = None
+    level: NonNegativeInt = 0
+
+    @property
+    def enabled(self) -> bool:
+        return self.image != "none" or self.instance != "none"
