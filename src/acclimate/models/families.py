@@ -13,7 +13,9 @@ _CLASSES = {"rcnn": "FasterRcnn", "yolo": "Yolo", "detr": "Detr"}
 
 
 def build_detector(spec: AnySpec, classes: int, seed: int = 0, backbone_weights: Weights | None = None) -> Detector:
-    family = getattr(import_module(f"acclimate.models.{spec.family}.model"), _CLASSES[spec.family])
+    is_gaussian = spec.family == "rcnn" and spec.gaussian
+    module, name = ("gaussian", "GaussianRcnn") if is_gaussian else ("model", _CLASSES[spec.family])
+    family = getattr(import_module(f"acclimate.models.{spec.family}.{module}"), name)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return family(spec, classes, backbone_weights)

@@ -27,7 +27,7 @@ class Anchors:
         return self.boxes.index_select(0, indices.flatten()).view(*indices.shape, 4)
 
     def overlaps(self, boxes: Tensor) -> list[Tensor]:
-        """IoU with boxes [N, M, 4], as [N, M, ratios, H, W] for each level. An intersection is a row's times a column's."""
+        """IoU with boxes [N, M, 4], as [N, M, ratios, H, W] a level. An intersection is a row's times a column's."""
         x1, y1, x2, y2 = boxes[..., None, None].unbind(2)
         areas = ((x2 - x1) * (y2 - y1))[..., None]
         result = []
