@@ -30,6 +30,7 @@ BOXES = [
     # In a corner; large; two that share places; centred on a cell's middle, and exactly four anchors wide.
     [[0, 0, 7, 5], [11, 3, 158, 95], [40, 30, 71, 59], [42, 29, 71, 61], [80, 10, 120, 30]],
     [],
+    # In the last cell; too small for any anchor.
     [[153, 90, 160, 96], [20, 20, 21, 21]],
 ]
 CLASSES = [[0, 1, 2, 0, 1], [], [2, 1]]
@@ -54,8 +55,9 @@ def positives(boxes, level):
         cells = [(row, column)]
         cells += [(row, column - 1)] * (x % 1 < 0.5) + [(row, column + 1)] * (x % 1 > 0.5)
         cells += [(row - 1, column)] * (y % 1 < 0.5) + [(row + 1, column)] * (y % 1 > 0.5)
-        for anchor, (width, height) in enumerate(ANCHORS[3 * level : 3 * level + 3]):
-            if 1 / 4 < (x2 - x1) / width < 4 and 1 / 4 < (y2 - y1) / height < 4:
+        misfits = [max((x2 - x1) / w, w / (x2 - x1), (y2 - y1) / h, h / (y2 - y1)) for w, h in ANCHORS]
+        for anchor, misfit in enumerate(misfits[3 * level : 3 * level + 3]):
+            if misfit < 4 or misfit == min(misfits):
                 yield from ((number, PLACES.index(p)) for cell in cells if (p := (level, *cell, anchor)) in PLACES)
 
 

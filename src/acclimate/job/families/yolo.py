@@ -12,6 +12,8 @@ _PUBLISHED = YoloSpec()
 _PUBLISHED_IMAGE_SIZE = 640
 # Less than the assigner's reach, since training shrinks an image by up to a quarter.
 _SAFE_REACH = 0.75 * ANCHOR_REACH
+# Rarer shapes make do with their closest anchor: one of their own would push the usual ones to a coarser level.
+_LEAST_SHARE = 0.02
 _MOST_TRIED_SHAPES = 256
 
 
@@ -32,7 +34,7 @@ def derive(settings: Settings, boxes: BoxFacts, new_detector: bool) -> None:
     config = settings.config
     if new_detector:
         anchors = covering_anchors(boxes.extents).tolist()
-        settings.derive("detector.anchors", anchors, "the published ones, replaced where boxes would have none")
+        settings.derive("detector.anchors", anchors, "the published ones, but for shapes that 2% of the boxes need")
         gain = _PUBLISHED.objectness_gain * min(1, config.image_size / _PUBLISHED_IMAGE_SIZE) ** 2
         settings.derive("detector.objectness_gain", round(gain, 4), "0.7, and less with the area below 640 px")
     if 2 * boxes.crowd > config.detector.max_detections:
@@ -42,7 +44,7 @@ def derive(settings: Settings, boxes: BoxFacts, new_detector: bool) -> None:
 def covering_anchors(extents: np.ndarray) -> np.ndarray:
     """Widths and heights [9, 2] for boxes' [N, 2], from the smallest area.
 
-    While that gives more boxes an anchor, the least needed anchor takes the shape that reaches most boxes without one.
+    While that fits enough more boxes, the least needed anchor takes the shape that fits most of those that none fits.
     The others stay as published: they also span sizes that only the target may have.
     """
     extents = extents.clip(min=1)
@@ -53,7 +55,7 @@ def covering_anchors(extents: np.ndarray) -> np.ndarray:
         missed = extents[~reached.any(0)]
         shapes = missed[:: -(-len(missed) // _MOST_TRIED_SHAPES)].round()
         gains = _reaches(shapes, missed).sum(1)
-        if gains.max() <= only_its[least_needed]:
+        if gains.max() - only_its[least_needed] < _LEAST_SHARE * len(extents):
             break
         # Among equals, the most typical.
         distances = np.abs(np.log(shapes / np.median(missed, 0))).sum(1)

@@ -26,10 +26,14 @@ class Assignment:
 
 
 def assign(grid: Grid, labels: Boxes) -> Assignment:
-    """On each level, a box takes the anchors that fit it, in its centre's cell and in the two nearer neighbours."""
+    """On each level, a box takes the anchors that fit it, in its centre's cell and in the two nearer neighbours.
+
+    A box that no anchor fits takes the closest one, so that it is not learned as background.
+    """
     first, last = labels.corners[:, :, None].chunk(2, -1)
     ratios = (last - first)[..., None, :] / grid.anchors
-    fits = ((ratios < ANCHOR_REACH) & (ratios > 1 / ANCHOR_REACH)).all(-1) & labels.valid[..., None, None]
+    misfits = ratios.maximum(1 / ratios).amax(-1)
+    fits = ((misfits < ANCHOR_REACH) | (misfits == misfits.amin((2, 3), keepdim=True))) & labels.valid[..., None, None]
 
     centres = (first + last) / (2 * grid.strides[:, None])
     own = centres.floor()

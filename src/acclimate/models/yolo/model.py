@@ -13,7 +13,6 @@ from acclimate.data.batch import Boxes, Images, ScoredBoxes
 from acclimate.models.backbones.base import Backbone
 from acclimate.models.backbones.pretrained import Weights
 from acclimate.models.backbones.staged import StagedBackbone
-from acclimate.models.layers.depthwise import use_float32_depthwise
 from acclimate.models.protocol import Detector
 from acclimate.models.yolo.assigner import Assignment, assign
 from acclimate.models.yolo.grid import Grid, detections, grid_for
@@ -56,9 +55,9 @@ class Yolo(Detector[YoloFeatures, Assignment, YoloOutputs]):
             self.backbone = StagedBackbone(
                 spec.backbone, backbone_weights, STRIDES, spec.frozen_stages, spec.frozen_norms
             )
-            use_float32_depthwise(self.backbone)
         self.neck = Neck(self.backbone.channels, spec)
         self.head = Head(self.neck.channels, classes)
+        self.map_channels = tuple(self.neck.channels)
         self.to(memory_format=torch.channels_last)
 
     def depth_of(self, name: str) -> int:
@@ -71,6 +70,9 @@ class Yolo(Detector[YoloFeatures, Assignment, YoloOutputs]):
         maps = self.neck(self.backbone(pixels.contiguous(memory_format=torch.channels_last)))
         grid = grid_for(pixels.shape[2], pixels.shape[3], self.spec.anchors, pixels.device)
         return YoloFeatures(maps, self.head(maps), grid, images.sizes)
+
+    def maps(self, features: YoloFeatures) -> list[Tensor]:
+        return features.maps
 
     def sample(self, features: YoloFeatures, labels: Boxes, seeds: Tensor) -> Assignment:
         return assign(features.grid, labels)

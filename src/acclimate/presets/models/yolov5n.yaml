@@ -2,13 +2,13 @@
 weights: imagenet
 detector:
   family: yolo
-  backbone: resnet18.tv_in1k
+  backbone: mobilenetv3_large_100.ra_in1k
   depth: 0.33
   width: 0.25
   nms_overlap: 0.5
 optimizer:
   name: adamw
-  backbone_factor: 0.05
+  backbone_factor: 0.25
   weight_decay: 0.05
 base_rate: {rate: 0.004, batch_size: 4}
 with_weights:
