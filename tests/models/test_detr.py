@@ -9,11 +9,13 @@ import torch
 from detr_checkpoints import CLASSES, published, save_checkpoint
 from families.detr import CASES, NETWORKS
 from safetensors.torch import load_file, save_file
+from transformers.models.deformable_detr.modeling_deformable_detr import MultiScaleDeformableAttention
 
 from acclimate.config.detr import DetrSpec
 from acclimate.data.batch import Images
 from acclimate.errors import InputError
 from acclimate.models.backbones.pretrained import create
+from acclimate.models.detr.deformable import DeformableSampling
 from acclimate.models.families import build_detector
 from acclimate.models.layers.conv import FoldedConv
 from acclimate.models.protocol import matches
@@ -61,6 +63,15 @@ def test_every_layer_is_scored_and_the_last_is_the_same_in_training(pair):
     beside_the_decoder = {"rt_detr": 1, "rt_detr_v2": 1, "d_fine": 2}.get(network.config.model_type, 0)
     assert len(training.logits) == len(training.boxes) == network.config.decoder_layers + beside_the_decoder
     torch.testing.assert_close((training.logits[-1], training.boxes[-1]), (predicting.logits[-1], predicting.boxes[-1]))
+
+
+def test_maps_cover_the_canvas(pair):
+    network, _, ours = pair
+    detector = ours.detector
+    maps = detector.maps(detector.features(tiny.labelled_batch([(20, 30)], objects=[1]).images))
+    sides = {"detr": [1], "deformable_detr": [4, 2, 1, 1]}.get(network.config.model_type, [4, 2, 1])
+    assert [level.shape[1:] for level in maps] == [(c, s, s) for c, s in zip(detector.map_channels, sides, strict=True)]
+    assert detector.finest_stride == 32 // sides[0] and all(level.requires_grad for level in maps)
 
 
 def test_boxes_are_not_rounded_to_bf16(pair):
@@ -122,6 +133,14 @@ def test_a_small_canvas_is_widened_without_moving_the_boxes():
     small = tiny.labelled_batch([(20, 30)], objects=[1]).images
     padded = Images(torch.nn.functional.pad(small.pixels, (0, 32, 0, 32)), small.sizes)
     torch.testing.assert_close(astuple(detect(detector, small)), astuple(detect(detector, padded)))
+
+
+def test_deformable_sampling_equals_that_of_transformers():
+    generator, shapes = torch.Generator().manual_seed(0), [(3, 5), (2, 2)]
+    sizes = (2, 19, 3, 4), (2, 7, 3, 2, 5, 2), (2, 7, 3, 2, 5)
+    values, places, weights = inputs = [torch.randn(size, generator=generator).requires_grad_() for size in sizes]
+    arguments = values, torch.tensor(shapes), shapes, torch.tensor([0, 15]), 0.5 + 0.4 * places, weights, 64
+    tiny.assert_same_function(DeformableSampling()(*arguments), MultiScaleDeformableAttention()(*arguments), inputs)
 
 
 def test_a_teacher_copies_the_queries_and_averages_the_rest():

@@ -30,7 +30,7 @@ def example(scoring):
     shares = torch.rand(4, 5, 4, generator=generator) * 0.4 + 0.2
     pixels = box_convert(shares, "cxcywh", "xyxy") * SIZES[:, None, [1, 0, 1, 0]] * VALID[..., None]
     labels = Boxes(pixels, torch.randint(3, (4, 5), generator=generator), VALID)
-    return Queries(logits.requires_grad_(), boxes.requires_grad_(), SIZES), labels, shares
+    return Queries(logits.requires_grad_(), boxes.requires_grad_(), SIZES, []), labels, shares
 
 
 def class_cost(scoring, logits, label):
@@ -93,6 +93,6 @@ def test_only_the_named_terms_are_returned():
 
 def test_a_diverged_network_gives_a_loss_for_the_guard_to_see():
     queries, labels, _ = example(Focal())
-    diverged = Queries(queries.logits * math.nan, queries.boxes * math.inf, SIZES)
+    diverged = Queries(queries.logits * math.nan, queries.boxes * math.inf, SIZES, [])
     losses = set_losses(diverged, assign(diverged, labels, Focal()), Focal(), TERMS)
     assert not any(loss.isfinite() for loss in losses.values())

@@ -22,6 +22,8 @@ _ROOM_PER_OBJECT = 2
 def prepare(settings: Settings, device_type: str) -> None:
     """What the user gives in `detector.network` is laid over the repository's config, or the preset's."""
     spec = _spec(settings.config)
+    if spec.dropout and device_type == "cpu":
+        settings.settle("detector.dropout", 0, "its random numbers are slow on a CPU")
     if spec.repository is None:
         base = model_preset(settings.config.model).settings.get("detector.network", {})
     else:

@@ -12,6 +12,8 @@ from acclimate.models.detr.scoring import Focal, Scoring, Softmax, Varifocal
 
 _PRIOR_LOGIT = -math.log(99)
 
+Prediction = tuple[Tensor, Tensor, list[Tensor]]
+
 
 class Kind(ABC):
     scoring: Scoring
@@ -25,8 +27,14 @@ class Kind(ABC):
         """Share the heads that the model shares, and keep its coordinates in float32."""
 
     @abstractmethod
-    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits and boxes of `Queries`, from normalised pixels and the mask [N, H, W] of the images in them."""
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor, strides: list[int]) -> Prediction:
+        """The logits, boxes and maps of `Queries`, from normalised pixels and the mask [N, H, W] of their images."""
+
+    def levels(self, config: Any, of_backbone: list[int]) -> tuple[list[int], int]:
+        """The strides of the encoder's maps, given those of the backbone's, and their width."""
+        extra = getattr(config, "num_feature_levels", 1) - len(of_backbone)
+        strides = of_backbone + [of_backbone[-1] * 2 ** (level + 1) for level in range(extra)]
+        return strides if extra >= 0 else strides[-1:], config.d_model
 
 
 class PlainDetr(Kind):
@@ -35,12 +43,13 @@ class PlainDetr(Kind):
     def prepare(self, network: Any) -> None:
         _end_in_float32(network.bbox_predictor)
 
-    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor, strides: list[int]) -> Prediction:
         # transformers' `auxiliary_loss` would feed each layer's normalised output to the next, and so change the model.
         result = network.model(pixels, inside, output_hidden_states=True)
         earlier = [network.model.decoder.layernorm(state) for state in result.decoder_hidden_states[1:-1]]
         states = torch.stack([*earlier, result.last_hidden_state])
-        return network.class_labels_classifier(states), network.bbox_predictor(states).sigmoid()
+        maps = _as_maps(result.encoder_last_hidden_state, pixels, strides)
+        return network.class_labels_classifier(states), network.bbox_predictor(states).sigmoid(), maps
 
 
 class DeformableDetr(Kind):
@@ -74,7 +83,7 @@ class DeformableDetr(Kind):
             head.layers[-1].weight.zero_()
         network.bbox_embed[0].layers[-1].bias[2:] = -2
 
-    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor, strides: list[int]) -> Prediction:
         result = network.model(pixels, inside)
         states = result.intermediate_hidden_states.unbind(1)
         references = [result.init_reference_points, *result.intermediate_reference_points.unbind(1)[:-1]]
@@ -82,7 +91,8 @@ class DeformableDetr(Kind):
         starts = [nn.functional.pad(r.logit(1e-5), (0, 4 - r.shape[-1])) for r in references]
         logits = [classifier(state) for classifier, state in zip(network.class_embed, states, strict=True)]
         deltas = [head(state) for head, state in zip(network.bbox_embed, states, strict=True)]
-        return torch.stack(logits), (torch.stack(starts) + torch.stack(deltas)).sigmoid()
+        maps = _as_maps(result.encoder_last_hidden_state, pixels, strides)
+        return torch.stack(logits), (torch.stack(starts) + torch.stack(deltas)).sigmoid(), maps
 
 
 class RtDetr(Kind):
@@ -93,15 +103,21 @@ class RtDetr(Kind):
     def prepare(self, network: Any) -> None:
         _give_float32(network.model.decoder_input_proj)
 
-    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor, strides: list[int]) -> Prediction:
         """These models ignore the mask, so their boxes are in shares of the canvas. The first layer is the encoder."""
-        if margin := _room_for_queries(pixels.shape[2], pixels.shape[3], network.config):
+        height, width = pixels.shape[2:]
+        if margin := _room_for_queries(height, width, strides, network.config.num_queries):
             pixels = nn.functional.pad(pixels, (0, margin, 0, margin))
         result = network.model(pixels)
         logits = torch.cat([result.enc_topk_logits[None], result.intermediate_logits.transpose(0, 1)])
         boxes = torch.cat([result.enc_topk_bboxes[None], result.intermediate_reference_points.transpose(0, 1)])
         to_image = torch.stack([pixels.shape[3] / sizes[:, 1], pixels.shape[2] / sizes[:, 0]], 1)
-        return logits, boxes * to_image.repeat(1, 2)[:, None]
+        encoded = zip(result.encoder_last_hidden_state, strides, strict=True)
+        maps = [level[:, :, : height // stride, : width // stride] for level, stride in encoded]
+        return logits, boxes * to_image.repeat(1, 2)[:, None], maps
+
+    def levels(self, config: Any, of_backbone: list[int]) -> tuple[list[int], int]:
+        return of_backbone, config.encoder_hidden_dim
 
 
 class DFine(RtDetr):
@@ -129,9 +145,16 @@ def _give_float32(projections: nn.ModuleList) -> None:
         projections[level] = nn.Sequential(*projection.children(), ToFloat32())
 
 
-def _room_for_queries(height: int, width: int, config: Any) -> int:
+def _as_maps(tokens: Tensor, pixels: Tensor, strides: list[int]) -> list[Tensor]:
+    """The encoder's [N, tokens, C] as a map for each level."""
+    shapes = [[-(-side // stride) for side in pixels.shape[2:]] for stride in strides]
+    levels = tokens.transpose(1, 2).split([height * width for height, width in shapes], 2)
+    return [level.unflatten(2, shape) for level, shape in zip(levels, shapes, strict=True)]
+
+
+def _room_for_queries(height: int, width: int, strides: list[int], queries: int) -> int:
     """The rows and columns to add to a canvas so that its feature maps have a place for every query."""
-    more, step = 0, max(config.feat_strides)
-    while sum(((height + more) // s) * ((width + more) // s) for s in config.feat_strides) < config.num_queries:
+    more, step = 0, max(strides)
+    while sum(((height + more) // s) * ((width + more) // s) for s in strides) < queries:
         more += step
     return more

@@ -15,7 +15,7 @@ from acclimate.models.detr.description import library
 from acclimate.models.detr.kinds import KINDS
 from acclimate.models.detr.losses import Assignment, assign, set_losses
 from acclimate.models.detr.names import stored_names
-from acclimate.models.detr.network import build_network
+from acclimate.models.detr.network import backbone_strides, build_network
 from acclimate.models.detr.queries import Queries, as_corners, box_scale
 from acclimate.models.protocol import Detector, matches
 from acclimate.models.rcnn.boxes import clip, has_area, pick
@@ -44,6 +44,8 @@ class Detr(Detector[Queries, Assignment, Queries]):
         self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
         self.network = build_network(spec, classes, backbone_weights, published_weights)
         self.kind = KINDS[self.network.config.model_type]
+        self.strides, width = self.kind.levels(self.network.config, backbone_strides(self.network.eval()))
+        self.finest_stride, self.map_channels = self.strides[0], (width,) * len(self.strides)
         self.to(memory_format=torch.channels_last)
         self.train()
 
@@ -60,8 +62,11 @@ class Detr(Detector[Queries, Assignment, Queries]):
         inside = images.inside()
         normalised = (images.pixels - self.pixel_mean).div_(self.pixel_std).mul_(inside)
         pixels = normalised.contiguous(memory_format=torch.channels_last)
-        logits, boxes = self.kind.predict(self.network, pixels, inside[:, 0], images.sizes)
-        return Queries(logits.float(), boxes.float(), images.sizes)
+        logits, boxes, maps = self.kind.predict(self.network, pixels, inside[:, 0], images.sizes, self.strides)
+        return Queries(logits.float(), boxes.float(), images.sizes, maps)
+
+    def maps(self, features: Queries) -> list[Tensor]:
+        return features.maps
 
     def sample(self, features: Queries, labels: Boxes, seeds: Tensor) -> Assignment:
         return assign(features, labels, self.kind.scoring)

@@ -9,6 +9,7 @@ from torch import nn
 from acclimate.config.detr import DetrSpec
 from acclimate.errors import InputError
 from acclimate.models.backbones.pretrained import Weights, outline, without_classifier
+from acclimate.models.detr.deformable import use_lean_sampling
 from acclimate.models.detr.description import backbone_name, config_for, is_timm_resnet, library
 from acclimate.models.detr.kinds import KINDS
 from acclimate.models.detr.layers import fold_norms, is_batch_norm
@@ -55,8 +56,16 @@ def build_network(spec: DetrSpec, classes: int, backbone_weights: Weights | None
             fold_norms(part)
     freeze_batch_norm_2d(network)
     use_float32_depthwise(network)
+    use_lean_sampling(network)
     _freeze_stages(backbone, spec.frozen_stages)
     return network
+
+
+@torch.no_grad()
+def backbone_strides(network: Any, side: int = 64) -> list[int]:
+    """Measured, since transformers' backbones do not state them."""
+    levels = network.model.backbone(torch.zeros(1, 3, side, side), torch.ones(1, side, side))
+    return [side // level.shape[2] for level, _ in levels]
 
 
 def _load_part(module: nn.Module, weights: Weights) -> None:

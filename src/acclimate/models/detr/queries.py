@@ -13,11 +13,13 @@ class Queries:
     """`logits` [L, N, Q, C] and `boxes` [L, N, Q, 4] of the L layers that predict. The last layer's are the result.
 
     A box is a centre and a size, in shares of its own image's width and height; `sizes` [N, 2] is height and width.
+    `maps` are the encoder's, finest first.
     """
 
     logits: Tensor
     boxes: Tensor
     sizes: Tensor
+    maps: list[Tensor]
 
 
 def box_scale(sizes: Tensor) -> Tensor:
