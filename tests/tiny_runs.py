@@ -31,8 +31,20 @@ TINY = {
 def options(scenes, out, set=None, **changes):
     base = {"source": scenes / "source.json", "source_val": scenes / "val.json", "target": scenes / "target"}
     base |= {"model": "rcnn-small", "weights": "none", "device": "cpu", "precision": "fp32", "image_size": 96}
-    base |= {"batch_size": 4, "burn_in_steps": 2, "steps": 2, "out": out, "set": TINY | (set or {})}
-    return {key: value for key, value in (base | changes).items() if value is not None}
+    base |= {"batch_size": 4, "burn_in_steps": 2, "steps": 2, "out": out}
+    values = {key: value for key, value in (base | changes).items() if value is not None}
+    return values | {"set": {key: v for key, v in TINY.items() if not key.startswith(_idle(values))} | (set or {})}
+
+
+def _idle(values):
+    """The sections of `TINY` that a run would refuse, as having no effect."""
+    method = values.get("method", "auto" if "target" in values else "source-only")
+    second_stage = values.get("steps") != 0 and ("target" in values or {"steps", "burn_in_steps"} <= values.keys())
+    has_no_burn_in = values.get("burn_in_steps") == 0 or (
+        "burn_in_steps" not in values and (method in ("sada", "umt", "mic") or os.path.sep in str(values.get("model")))
+    )
+    has_threshold = second_stage and method not in ("source-only", "oracle", "oracle-pooled", "sada", "pt")
+    return ("burn_in.",) * has_no_burn_in + ("adapt.",) * (not second_stage) + ("distill.",) * (not has_threshold)
 
 
 def arguments(command, values):

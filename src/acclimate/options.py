@@ -19,12 +19,19 @@ class RunOptions(TypedDict, total=False):
         Labelled source images to score on. Default: the data set's validation split, or a held-out share.
     target_test
         Labelled target images to score on. They never change the model.
+    target_labels
+        Labelled target images to train on, for the oracle methods alone.
+    recipe
+        The ALDI paper's settings for a benchmark: cityscapes-foggy, sim10k-cityscapes or cfc-kenai-channel.
+    data_root
+        The folder that holds the data sets of --recipe, in place of --source and the other data options.
     class_map
         OLD=NEW renames or merges a class; OLD= drops it.
     model
-        rcnn-small (the default on a CPU), rcnn-r50 (on a GPU), or a trained model to go on from.
+        rcnn-small (the default on a CPU), rcnn-r50 (on a GPU), rcnn-convnext-t or -l, rcnn-dinov2-s, vitdet-b or -l,
+        yolov5n, s or m, deformable-detr, rcnn:TIMM_NAME, hf:REPOSITORY_OR_FOLDER, or a trained model to go on from.
     weights
-        Where a named model starts: imagenet (the default), none, or a safetensors file.
+        Where a named model starts: coco, imagenet, none or a file. Default: the best public weights that it has.
     minutes
         A time limit for the whole command. The steps are planned to fit it.
     steps
@@ -56,6 +63,9 @@ class RunOptions(TypedDict, total=False):
     source: Path | str
     source_val: Path | str
     target_test: Path | str
+    target_labels: Path | str
+    recipe: str
+    data_root: Path | str
     class_map: list[str] | dict[str, str | None]
     model: str | Path
     weights: str | Path

@@ -78,7 +78,7 @@ def teacher_mean(trainer):
 
 @pytest.mark.parametrize(
     ("policy", "mean"),
-    [("source", 0.25 * 0.1 * 20), ("mixed", 0.25 * (0.9 * 0.1 * 20 + 0.1 * 200)), ("target", 0.05 * 200)],
+    [("source", 0.25 * 0.1 * 20), ("mixed", 0.25 * (0.9 * 0.1 * 20 + 0.1 * 200)), ("target", 0.1 * 200)],
 )
 def test_the_teacher_carries_the_statistics_that_were_asked_for(policy, mean):
     trainer = trainer_with(policy)
@@ -94,7 +94,16 @@ def test_the_teacher_carries_the_statistics_that_were_asked_for(policy, mean):
 def test_the_targets_statistics_come_from_its_weak_view_however_it_is_split(micro_batch_size):
     trainer = trainer_with("target", target_view=("mask",), micro_batch_size=micro_batch_size)
     trainer.step([SOURCE, flat(TARGET, 200, 200)])
-    assert teacher_mean(trainer) == pytest.approx(0.05 * 200)
+    assert teacher_mean(trainer) == pytest.approx(0.1 * 200)
+
+
+def test_later_the_targets_statistics_are_renewed_every_fourth_step():
+    trainer, means = trainer_with("target"), []
+    trainer.steps_done = 99
+    for _ in range(6):
+        trainer.step([SOURCE, TARGET])
+        means.append(teacher_mean(trainer))
+    assert means == pytest.approx([0, 20, 20, 20, 20, 38])
 
 
 @pytest.mark.parametrize(("ema_start", "share"), [(0, 0.25), (1, 1)])

@@ -12,7 +12,8 @@ from acclimate.config import SPECS, Config
 from acclimate.config.presets import flatten
 from acclimate.errors import InputError
 
-DATA_KEYS = ("source", "source_val", "target", "target_test")
+DATA_KEYS = ("source", "source_val", "target", "target_test", "target_labels")
+PATH_KEYS = (*DATA_KEYS, "translation.source", "translation.target")
 _SPEC_KEYS = {family: [f"detector.{name}" for name in spec.model_fields] for family, spec in SPECS.items()}
 KEYS = tuple(
     dict.fromkeys([*flatten(Config(source=Path()).model_dump()), *(k for keys in _SPEC_KEYS.values() for k in keys)])

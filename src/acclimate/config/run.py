@@ -78,13 +78,28 @@ class Config(Section):
     evaluate_every: PositiveInt | None = None
 
     @property
+    def method_name(self) -> str:
+        """Of a user's file, its name without the folder."""
+        return Path(self.method).name
+
+    @property
+    def has_own_objectives(self) -> bool:
+        return self.method.endswith(".py")
+
+    @property
     def uses_target(self) -> bool:
-        return self.distill.enabled or self.align.enabled
+        return self.distill.enabled or self.align.enabled or self.has_own_objectives
+
+    @property
+    def translated_domains(self) -> tuple[str, ...]:
+        """Those of which the run sees translated copies."""
+        source = any(self.stage(stage).source_pair == "translated" for stage in STAGES if self.steps_of(stage))
+        target = self.steps > 0 and self.distill.enabled and self.distill.teacher_view == "translated"
+        return ("source",) * source + ("target",) * target
 
     @property
     def uses_translation(self) -> bool:
-        pairs = [self.stage(stage).source_pair for stage in STAGES if self.steps_of(stage)]
-        return "translated" in (*pairs, self.distill.teacher_view)
+        return bool(self.translated_domains)
 
     def stage(self, name: StageName) -> Stage:
         return self.burn_in if name == "burn_in" else self.adapt

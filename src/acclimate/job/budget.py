@@ -9,7 +9,10 @@ from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.hardware import reusing_freed_memory
+from acclimate.job.resolve import Resolved
 from acclimate.job.settings import Settings
+from acclimate.job.start import starting_model
+from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
 from acclimate.training.feed import Feed, build_trainer
 from acclimate.training.loop import Deadline
@@ -45,6 +48,17 @@ def plan_minutes(
         )
 
     return _share_out(settings, step_seconds, available)
+
+
+def time_run(resolved: Resolved, world: World, seconds: float) -> tuple[dict[StageName, float], float]:
+    """Seconds for a step of each stage, each timed for about `seconds`, and seconds for scoring one model."""
+    config, data = resolved.settings.config, resolved.data
+    model = starting_model(config, data.source, resolved.start.stored)
+    feed = build_feed(config, data, model.info.classes)
+    steps = {
+        stage: _time_step(model, config, stage, feed, world, seconds) for stage in STAGES if config.steps_of(stage)
+    }
+    return steps, _time_scoring(model, data, world)
 
 
 def _share_out(settings: Settings, step_seconds: dict[StageName, float], available: float) -> dict[StageName, Deadline]:

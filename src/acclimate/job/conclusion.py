@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from acclimate.config import Config
+from acclimate.config import Config, StageName
 from acclimate.config.flat import as_json
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.scoring import score_model
+from acclimate.job.start import is_trained
 from acclimate.models.store import load_model
 from acclimate.report.page import render_page
 from acclimate.report.summary import Delivered, Scores, Summary
@@ -21,7 +22,9 @@ _TOLERATED_SOURCE_LOSS = 5
 _USUAL_FP16_SKIPS = 2 * 16
 
 
-def score_models(config: Config, folder: RunFolder, data: RunData, world: World) -> dict[str, Scores]:
+def score_models(
+    config: Config, folder: RunFolder, data: RunData, world: World, scores_start: bool
+) -> dict[str, Scores]:
     """The saved files are what is scored, just as `acclimate evaluate` would score them."""
 
     def scores_of(file: Path) -> Scores:
@@ -34,7 +37,9 @@ def score_models(config: Config, folder: RunFolder, data: RunData, world: World)
         }
         return Scores(**scores)
 
-    before = scores_of(folder.source_only)
+    # Without a burn-in, a named model has not learned the classes yet, and its score would flatter any method.
+    has_learned = config.burn_in_steps > 0 or is_trained(config)
+    before = scores_of(folder.source_only) if has_learned and (scores_start or not config.steps) else Scores()
     return {"source_only": before, "delivered": scores_of(folder.model) if config.steps else before}
 
 
@@ -59,11 +64,13 @@ def summarise(plan: Plan, scores: dict[str, Scores], seconds: float, folder: Run
         warnings.append(
             f"{skipped} of {len(log)} steps were skipped as not finite. Try a lower optimizer.learning_rate."
         )
-    stage = "adapt" if config.steps else "burn_in"
-    rule = "the last teacher, chosen without target labels"
+    stage: StageName = "adapt" if config.steps else "burn_in"
+    rule = f"the last {'teacher' if config.stage(stage).ema_rate else 'student'}, " + (
+        "chosen without target labels" if config.labels == "source" else "trained on target labels as an upper bound"
+    )
     delivered = Delivered.model_validate({"stage": stage, "step": config.steps or config.burn_in_steps, "rule": rule})
     return Summary(
-        method=config.method, seconds=round(seconds, 1), delivered=delivered, scores=scores, warnings=warnings
+        method=config.method_name, seconds=round(seconds, 1), delivered=delivered, scores=scores, warnings=warnings
     )
 
 

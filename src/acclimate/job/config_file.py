@@ -6,30 +6,20 @@ from typing import Any
 
 import yaml
 
-from acclimate.config import STEP_KEYS, Config
-from acclimate.config.flat import DATA_KEYS, as_json, to_config
-from acclimate.config.presets import NAMED_WEIGHTS, flatten, is_named_model, method_named, preset, preset_names
+from acclimate.config import Config
+from acclimate.config.flat import PATH_KEYS, as_json, to_config
+from acclimate.config.presets import NAMED_WEIGHTS, flatten, is_named_model
 from acclimate.data.folders import absolute
 from acclimate.data.label_files import read_yaml
 from acclimate.errors import InputError
+from acclimate.job.methods import is_own_method
+from acclimate.job.outdated import outdated_keys
 from acclimate.terminal import notify
 
 HEADER = "# Every setting of an Acclimate run. Pass this file as --config to repeat the run.\n"
 _CHOSEN_COMMENT = (
     "# The user chose these. An option that changes the run has the others that depend on it derived again.\n"
 )
-_FOLLOW_THE_SIZE = (
-    *("max_side", "augment.mask_block"),
-    *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors"),
-)
-_FOLLOW_THE_PRESET = ("optimizer.", "distill.threshold", "burn_in.decay_steps", "adapt.decay_steps")
-_DEPENDENTS = {
-    "source": ("image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
-    "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
-    "batch_size": ("optimizer.learning_rate",),
-    "weights": ("detector.", "optimizer."),
-    "optimizer.schedule": ("burn_in.decay_steps", "adapt.decay_steps"),
-}
 
 
 def config_text(config: Config, given: Mapping[str, Any]) -> str:
@@ -51,11 +41,11 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def merge_request(options: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
-    """Options over a config file, with absolute paths. Those in the file start from its folder."""
+def merge_request(options: Mapping[str, Any], file: Path | None) -> tuple[dict[str, Any], frozenset[str]]:
+    """Options over a config file, and the keys that no run wrote. Paths in the file start from its folder."""
     options = _with_absolute_paths(options, Path.cwd())
     if file is None:
-        return options
+        return options, frozenset(options)
     content = read_yaml(file, _UniqueKeyLoader)
     if not isinstance(content, dict) or not isinstance(chosen := content.pop("chosen", []), list):
         raise InputError(f"{file}: a config file holds lines of `key: value`, like a run's config.yaml.")
@@ -64,46 +54,18 @@ def merge_request(options: Mapping[str, Any], file: Path | None) -> dict[str, An
         to_config(stored)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
-    if chosen and (outdated := _outdated(stored, options, chosen)):
+    if chosen and (outdated := outdated_keys(stored, options, chosen)):
         sections = dict.fromkeys(key.partition(".")[0] for key in stored if key in outdated)
         notify(f"The options change the run of {file}, so settings are derived again for: {', '.join(sections)}.")
         stored = {key: value for key, value in stored.items() if key not in outdated}
-    return stored | options
-
-
-def _outdated(stored: Mapping[str, Any], options: Mapping[str, Any], chosen: list[str]) -> set[str]:
-    """The keys of a run's file that would undo what the options change."""
-    changed = {key for key, value in options.items() if value != stored.get(key)}
-    dependents = [name for key in changed for name in _DEPENDENTS.get(key, ())]
-    replaced: set[str] = set()
-
-    method = method_named(stored.get("method", "auto"))
-    gains_target = "target" in changed and stored.get("target") is None
-    new_method = method_named(options.get("method", "auto" if gains_target else method))
-    if new_method != method:
-        names = {method, new_method} & set(preset_names("methods"))
-        replaced |= {key for name in names for key in preset("methods", name)}
-        replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
-    if "model" in changed:
-        is_named = is_named_model(options["model"])
-        dependents += ["detector.", "distill.hard", "distill.soft", *(_FOLLOW_THE_PRESET if is_named else ())]
-        replaced |= {"weights", *([] if is_named and stored.get("burn_in_steps") else ["burn_in_steps"])}
-    if "minutes" in changed:
-        replaced |= set(STEP_KEYS.values())
-    if "steps" in changed and stored.get("steps") == 0 and new_method == method:
-        replaced.add("burn_in_steps")
-    for stage, key in STEP_KEYS.items():
-        if key in changed | replaced:
-            dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps", f"{stage}.decay_steps"]
-
-    return (
-        replaced | {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
-    ) - options.keys()
+    return stored | options, frozenset(options if chosen else stored | options)
 
 
 def _with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
     def resolved(key: str, value: Any) -> Any:
-        if not isinstance(value, str | Path) or key not in ("model", "weights", *DATA_KEYS):
+        if not isinstance(value, str | Path) or key not in ("method", "model", "weights", *PATH_KEYS):
+            return value
+        if key == "method" and not is_own_method(str(value)):
             return value
         if key == "model" and isinstance(value, str) and is_named_model(value):
             folder = absolute(base / Path(value.removeprefix("hf:")).expanduser())

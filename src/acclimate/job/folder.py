@@ -42,6 +42,7 @@ class RunFolder:
         self.config = path / "config.yaml"
         self.report = path / "report.html"
         self.checkpoints = path / "checkpoints"
+        self.translation = path / "translation"
         self._plan = self.checkpoints / "plan.json"
 
     def _contents(self) -> list[Path]:

@@ -1,5 +1,6 @@
 """What a call of `train` or `adapt` asks for."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ class Request:
     """`given` holds the user's settings by dotted key. `started` is when the command began, on the monotonic clock.
 
     With `single_stage`, as in `train`, all steps go to the burn-in unless that has a length of its own.
+    `typed` has the keys that the user wrote, as against those that come from a run's own config file.
+    A comparison scores a shared start once, and at `stop_at` has a run save and stop, as on a signal.
     """
 
     given: dict[str, Any]
@@ -25,6 +28,9 @@ class Request:
     overwrite: bool
     single_stage: bool
     started: float
+    typed: frozenset[str] = frozenset()
+    scores_start: bool = True
+    stop_at: float = math.inf
 
 
 def make_request(out: Path | str, options: Mapping[str, Any], started: float, train_only: bool = False) -> Request:
@@ -41,9 +47,20 @@ def make_request(out: Path | str, options: Mapping[str, Any], started: float, tr
             raise InputError("train takes no target and no method. Use adapt.")
         options |= {"method": "source-only", "target": None}
 
-    given = merge_request(options, None if file is None else Path(file))
+    root = options.pop("data_root", None)
+    given, typed = merge_request(options, None if file is None else Path(file))
+    if root is not None:
+        given = _recipe_data(given, Path(root).expanduser().absolute()) | given
     if resume:  # The run itself can supply what is missing.
         to_config(given)
     else:
         Settings(given)
-    return Request(given, Path(out).expanduser().absolute(), resume, overwrite, train_only, started)
+    return Request(given, Path(out).expanduser().absolute(), resume, overwrite, train_only, started, typed)
+
+
+def _recipe_data(given: Mapping[str, Any], root: Path) -> dict[str, str]:
+    from acclimate.config.recipes import recipe_data
+
+    if given.get("recipe") is None:
+        raise InputError("--data-root says where the data of a --recipe is. Name the recipe, or pass --source.")
+    return {key: str(path) for key, path in recipe_data(given["recipe"], root).items()}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
-from acclimate.config.flat import DATA_KEYS, as_json, to_config
+from acclimate.config.flat import DATA_KEYS, PATH_KEYS, as_json, to_config
 from acclimate.config.presets import method_named
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
@@ -17,8 +17,8 @@ _REMEDY = "Resume with what the run started with, or start a new run with anothe
 def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> Config:
     """The plan's config, with the data at its present place and the work laid out as it is asked for now."""
     planned = as_json(plan.config)
-    movable = LAYOUT_KEYS | set(DATA_KEYS)
-    edits = merge_request({}, folder.config) if folder.config.exists() else {}
+    movable = LAYOUT_KEYS | set(PATH_KEYS)
+    edits = merge_request({}, folder.config)[0] if folder.config.exists() else {}
     if plan.config.minutes is not None:
         # The file has no time limit, and its step counts lag behind the plan's if a kill came between the two writes.
         edits = {key: value for key, value in edits.items() if key not in ("minutes", *STEP_KEYS.values())}

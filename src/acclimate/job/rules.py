@@ -41,7 +41,8 @@ _LIMITS = {
 
 def derive_from_hardware(settings: Settings, device: torch.device) -> None:
     limits, kind = _LIMITS[device.type], "a CPU" if device.type == "cpu" else "a GPU"
-    settings.derive("model", limits.model, f"the default on {kind}")
+    if settings.config.recipe is None:
+        settings.derive("model", limits.model, f"the default on {kind}")
     settings.derive("batch_size", limits.batch_size, f"the default on {kind}")
     settings.derive("precision", *fastest_precision(device))
     workers = 1 if device.type == "cpu" else min(8, usable_cores())

@@ -4,12 +4,13 @@ import errno
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acclimate.config import STAGES, Config, StageName
+from acclimate.config import StageName
 from acclimate.config.flat import as_json, to_config
-from acclimate.data.run_data import RunData, read_run_data
+from acclimate.data.run_data import RunData
 from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import choose_device
 from acclimate.job import rules
@@ -17,13 +18,13 @@ from acclimate.job.budget import plan_minutes
 from acclimate.job.conclusion import score_models, summarise, write_results
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.request import Request
+from acclimate.job.resolve import read_data, require_workable, resolve
 from acclimate.job.resuming import require_same_data, resumed_config
-from acclimate.job.settings import Settings
 from acclimate.job.stages import Stages
-from acclimate.job.start import apply_model, in_model_classes, starting_model, stored_start
+from acclimate.job.start import starting_model, stored_start
+from acclimate.job.supply import build_feed, translate_if_needed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import load_model
-from acclimate.objectives.method import parts_of
 from acclimate.report.summary import Summary
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed
@@ -68,16 +69,16 @@ def _run(request: Request) -> Summary:
         else:
             lock()
             config = world.from_leader(lambda: resumed_config(plan, request.given, folder))
-            data = _read_data(config, world)
+            data = read_data(config, world)
             require_same_data(plan, data, config, folder)
             if world.from_leader(folder.is_finished):
                 world.notify(f"{folder.path} has finished already.")
                 return world.from_leader(lambda: Summary.model_validate_json(folder.summary.read_bytes()))
             prepared = _resume(plan.model_copy(update={"config": config}), data, folder, world)
 
-        stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started)
-        stages.run(prepared.detector, prepared.feed, prepared.deadlines)
-        scores = score_models(stages.plan.config, folder, prepared.data, world)
+        stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started, prepared.data.target_test)
+        stages.run(prepared.detector, prepared.feed, prepared.deadlines, request.stop_at)
+        scores = score_models(stages.plan.config, folder, prepared.data, world, request.scores_start)
         summary = world.from_leader(lambda: summarise(stages.plan, scores, stages.seconds, folder))
         world.from_leader(lambda: write_results(summary, stages.plan, folder))
         return summary
@@ -85,21 +86,15 @@ def _run(request: Request) -> Summary:
 
 def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[], None]) -> _Prepared:
     """Nothing in the folder changes until all the input has passed its checks."""
-    settings = Settings(request.given)
-    rules.derive_from_hardware(settings, world.device)
-    start = apply_model(settings, world.device.type)
-    if request.single_stage:
-        settings.as_single_stage()
-    _require_workable(settings.config, world)
-    inputs = {f"--{key}": Path(settings.given[key]) for key in ("model", "weights") if key in settings.given}
-    world.from_leader(lambda: folder.require_free(request.overwrite, inputs))
-
-    data = _read_data(settings.config, world)
-    rules.derive_from_source(settings, data.source, world.device, start)
-    model = starting_model(settings.config, data.source, start.stored)
-    feed = Feed(in_model_classes(data.source, model.info.classes), data.target, settings.config)
+    inputs = {f"--{key}": Path(request.given[key]) for key in ("model", "weights") if key in request.given}
+    require_free = partial(world.from_leader, partial(folder.require_free, request.overwrite, inputs))
+    resolved = resolve(request, world, before_reading=require_free)
+    settings, data = resolved.settings, resolved.data
+    model = starting_model(settings.config, data.source, resolved.start.stored)
 
     lock()
+    translate_if_needed(settings, data, folder, world)
+    feed = build_feed(settings.config, data, model.info.classes)
     deadlines = {}
     if settings.config.minutes is None:
         rules.derive_steps(settings, data.source, world.device)
@@ -125,7 +120,7 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
 def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prepared:
     """A resumed run keeps to the plan's step counts, however long they take."""
     config = plan.config
-    _require_workable(config, world)
+    require_workable(config, world)
     checkpoint = world.from_leader(lambda: Checkpoints(folder.checkpoints).newest(world.notify))
     if checkpoint is None:
         world.notify("There is no checkpoint yet, so the run starts from its first step.")
@@ -136,22 +131,5 @@ def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prep
         if checkpoint["stage"] == "adapt":  # It is scored at the end, when a fault in it would come too late.
             world.from_leader(lambda: load_model(folder.source_only).info)
     world.from_leader(lambda: folder.write_plan(plan))
-    feed = Feed(in_model_classes(data.source, plan.model.classes), data.target, config)
+    feed = build_feed(config, data, plan.model.classes)
     return _Prepared(plan, data, feed, detector, {}, checkpoint)
-
-
-def _read_data(config: Config, world: World) -> RunData:
-    options = config.model_dump(include={"source", "source_val", "target", "target_test", "class_map", "seed"})
-    return read_run_data(**options, notify=world.notify)
-
-
-def _require_workable(config: Config, world: World) -> None:
-    stages = [stage for stage in STAGES if config.steps_of(stage)]
-    if not stages:
-        raise InputError("There is nothing to train: give --steps or --burn-in-steps a number above 0.")
-    least = world.size * max(len(parts_of(config, stage)) for stage in stages)
-    if config.batch_size < least:
-        raise InputError(
-            f"--batch-size {config.batch_size} is too small: each device needs an image of each domain that is "
-            f"trained on. Use at least {least}."
-        )

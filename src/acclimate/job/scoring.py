@@ -6,8 +6,9 @@ from acclimate.evaluation.detection import DetectionScores, score_detections
 from acclimate.training.world import World
 
 
-def score_model(model: Model, truth: LabelledSet, world: World, title: str) -> DetectionScores:
+def score_model(model: Model, truth: LabelledSet, world: World, title: str = "") -> DetectionScores:
+    """Without a title, no progress is shown."""
     paths = truth.images.paths[world.share(len(truth))]
-    shares = world.gather(model.collect(paths, 0, title, shown=world.leads))
+    shares = world.gather(model.collect(paths, 0, title, shown=world.leads and bool(title)))
     found = model.as_predictions(truth.images, [result for share in shares for result in share])
     return score_detections(truth, found)

@@ -5,12 +5,19 @@ from typing import Any
 
 from acclimate.config import SPECS, Config, Spec
 from acclimate.config.flat import as_json, to_config
-from acclimate.config.presets import method_named, preset, preset_names
+from acclimate.config.presets import method_named
 from acclimate.errors import InputError
+from acclimate.job.methods import is_own_method, method_settings
+
+_BURN_INS: dict[str, dict[str, Any]] = {
+    "none": {"burn_in_steps": 0},
+    "fixed": {"burn_in.source_view": [], "burn_in.ema_rate": 0},
+    "robust": {},
+}
 
 
 class Settings:
-    """A config under construction. What the user gave beats presets, and presets beat rules."""
+    """A config under construction. What the user gave beats a recipe, that beats presets, and presets beat rules."""
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         if "source" not in given:
@@ -20,18 +27,45 @@ class Settings:
         self.warnings: list[str] = []
         self._fixed = {key: value for key, value in given.items() if (key, value) != ("precision", "auto")}
         self._derived: dict[str, Any] = {}
+        self._pinned = set(given)
 
-        method = self.config.method
-        if method != "auto" and method not in preset_names("methods"):
-            raise InputError(f"--method '{method}': choose one of auto, {', '.join(preset_names('methods'))}.")
-        self._fixed["method"] = method_named(method)
-        self.add_preset(preset("methods", self._fixed["method"]))
-        if self.config.distill.enabled == (method == "source-only"):
+        self._fixed["method"] = method_named(self.config.method)
+        self.of_method = method_settings(self._fixed["method"])
+        self.add_preset(self.of_method)
+        self._spell_out_kinds()
+        self._require_true_to_name()
+
+    def _spell_out_kinds(self) -> None:
+        config = self.config
+        if config.burn_in_kind == "none" and self.given.get("burn_in_steps") and config.burn_in_steps:
+            if "burn_in_kind" in self.given:
+                raise InputError("burn_in_kind=none contradicts --burn-in-steps. Leave one of them out.")
+            self.overrule("burn_in_kind", "fixed", "the method has no burn-in of its own, but one is asked for")
+        self.add_preset(_BURN_INS[self.config.burn_in_kind])
+        if config.teacher != "ema":
+            if "adapt.ema_rate" in self.given and config.adapt.ema_rate:
+                raise InputError(
+                    f"adapt.ema_rate would have no effect, since teacher is {config.teacher}. Leave it out."
+                )
+            self.settle("adapt.ema_rate", 0, "without an EMA teacher, the student is delivered")
+            self._pinned.add("adapt.ema_rate")
+
+    def _require_true_to_name(self) -> None:
+        """Parts combine freely, but a method's name must still say whether it sees the target, and its labels."""
+        config, named = self.config, to_config(self.of_method | {"method": self._fixed["method"]})
+        method = config.method_name
+        if config.uses_target != named.uses_target and not is_own_method(method):
             raise InputError(
-                f"The method {method} contradicts distill.hard and distill.soft: source-only has no such terms, and "
-                "the others need some. Choose the method with --method, or mend those settings."
+                f"The method {method} contradicts the settings in distill and align: source-only and the oracles have "
+                "no terms on the target, and the others need some. Choose the method with --method, or mend those."
             )
-        if self.config.distill.enabled and self.config.target is None:
+        if config.labels != "source" and not method.startswith("oracle"):
+            raise InputError(f"labels={config.labels} would train {method} on target labels. Use --method oracle.")
+        if config.labels == "source" and method in ("oracle", "oracle-pooled"):
+            raise InputError(f"The method {method} contradicts labels=source. Use --method source-only.")
+        if config.labels != "source" and config.target_labels is None:
+            raise InputError(f"--target-labels is missing. The method {method} trains on labelled target images.")
+        if config.uses_target and config.target is None:
             raise InputError("--target is missing. Pass the folder of unlabelled images to adapt to.")
 
     @property
@@ -40,6 +74,13 @@ class Settings:
 
     def add_preset(self, values: Mapping[str, Any]) -> None:
         self._fixed = {**values, **self._fixed}
+
+    def value(self, key: str) -> Any:
+        return as_json(self.config)[key]
+
+    def add_recipe(self, values: Mapping[str, Any]) -> None:
+        self._fixed |= {key: value for key, value in values.items() if key not in self._pinned}
+        self._pinned |= values.keys()
 
     def replace_preset(self, key: str, value: Any) -> None:
         self._fixed[key] = value
@@ -50,6 +91,9 @@ class Settings:
         family = preset["detector.family"]
         if self.given.get("detector.family", family) != family:
             raise InputError(f"detector.family follows from --model, for which it is {family}. Leave it out.")
+        for key in self.of_method:
+            if key.startswith("detector.") and key.removeprefix("detector.") not in SPECS[family].model_fields:
+                raise InputError(f"The method {self.config.method_name} sets {key}, which a {family} does not have.")
         return SPECS[family]
 
     def is_open(self, key: str) -> bool:
@@ -61,7 +105,7 @@ class Settings:
 
     def settle(self, key: str, value: Any, reason: str) -> None:
         """Like `derive`, but over a preset, and safe from later rules."""
-        if key not in self.given:
+        if key not in self._pinned:
             self.overrule(key, value, reason)
 
     def overrule(self, key: str, value: Any, reason: str) -> None:

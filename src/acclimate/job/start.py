@@ -13,7 +13,7 @@ from acclimate.data.records import Category, LabelledSet
 from acclimate.errors import InputError
 from acclimate.job.families import FAMILIES, PUBLISHERS
 from acclimate.job.settings import Settings
-from acclimate.job.terms import fit_terms
+from acclimate.job.terms import fit_method
 from acclimate.models.backbones.pretrained import imagenet_weights
 from acclimate.models.families import build_detector
 from acclimate.models.store import (
@@ -76,13 +76,25 @@ def apply_model(settings: Settings, device_type: str) -> Start:
     if settings.config.weights == "none":
         settings.add_preset({"optimizer.backbone_factor": 1} | ({"detector.frozen_stages": 0} if has_stages else {}))
     settings.add_preset(preset.settings)
-    fit_terms(settings)
+    _apply_recipe(settings, name, stored is not None and is_trained(config))
+    fit_method(settings)
     if stored is None:
         FAMILIES[settings.config.detector.family].prepare(settings, device_type)
         stored = stored_start(settings.config) if settings.config.weights in PUBLISHERS else None
     if stored is not None:
         _keep_architecture(settings, stored)
     return Start(stored, preset.base_rate)
+
+
+def _apply_recipe(settings: Settings, model: str, trained: bool) -> None:
+    config = settings.config
+    if config.recipe is not None:
+        from acclimate.config.recipes import recipe_settings
+
+        weights = config.weights if config.weights in NAMED_WEIGHTS else "auto"
+        values = recipe_settings(config.recipe, model, config.method, weights)
+        has_no_burn_in = trained or settings.given.get("burn_in_kind") == "none"
+        settings.add_recipe(values | ({"burn_in_steps": 0} if has_no_burn_in else {}))
 
 
 def _require_existing(config: Config) -> None:
@@ -114,6 +126,8 @@ def _keep_architecture(settings: Settings, stored: StoredModel) -> None:
     spec, wanted = stored.info.architecture.spec, as_json(settings.config)
     for key, value in flatten({"detector": spec.model_dump(mode="json")}).items():
         is_free = key.removeprefix("detector.") in spec.free_of_weights
+        if key.removeprefix("detector.") in spec.addable and wanted[key] and not is_trained(settings.config):
+            continue
         if key in settings.given:
             if wanted[key] != value and not is_free:
                 raise InputError(
@@ -130,7 +144,7 @@ def starting_model(config: Config, source: LabelledSet, stored: StoredModel | No
         architecture=Architecture(name=trained.architecture.name if trained else config.model, spec=config.detector),
         classes=trained.classes if trained else source.categories,
         preprocessing=Preprocessing(image_size=config.image_size, max_side=config.max_side),
-        origin=trained.origin if trained else Origin(method=config.method, stage="burn_in", step=0),
+        origin=trained.origin if trained else Origin(method=config.method_name, stage="burn_in", step=0),
     )
     spec, classes = config.detector, len(info.classes)
     if stored is not None:
@@ -160,12 +174,12 @@ def _same_classes(ours: tuple[Category, ...], theirs: tuple[Category, ...]) -> l
     return [exact.get(category.name, loose.get(loosely(category.name))) for category in ours]
 
 
-def in_model_classes(source: LabelledSet, classes: tuple[Category, ...]) -> LabelledSet:
-    """The source, with its classes matched by name to the model's."""
+def in_model_classes(source: LabelledSet, classes: tuple[Category, ...], role: str = "The source") -> LabelledSet:
+    """A labelled set, with its classes matched by name to the model's."""
     index = {category.name: number for number, category in enumerate(classes)}
     if unknown := [name for name in source.names_with_boxes() if name not in index]:
         raise InputError(
-            f"The source has boxes of {quoted(unknown)}, but the model knows only {quoted(index)}. "
+            f"{role} has boxes of {quoted(unknown)}, but the model knows only {quoted(index)}. "
             "Rename or drop them with --class-map, or learn new classes by passing the model as --weights."
         )
     renumbered = np.array([index.get(name, 0) for name in source.class_names()])

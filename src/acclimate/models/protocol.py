@@ -70,7 +70,8 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
 
     def take_weights(self, trained: Self, same_class: Sequence[int | None]) -> None:
         """Start from a detector of the same spec. `same_class` has its index, if any, for each of our classes."""
-        own, weights = self.state_dict(), trained.state_dict()
+        own = self.state_dict()
+        weights = own | trained.state_dict()  # Layers that it lacks start anew.
         new = {name: tensor for name, tensor in own.items() if matches(name, self.class_layers)}
         same_shapes = all(tensor.shape == weights[name].shape for name, tensor in new.items())
         self.load_state_dict(
@@ -110,6 +111,10 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
         found, finest = self.detect(features), self.maps(features)[0].float()
         pooled = roi_align(finest, list(found.corners), 7, 1 / self.finest_stride, aligned=True)
         return pooled.mean((2, 3)).view(*found.valid.shape, -1), found.valid
+
+    def with_fixed_anchors(self, sample: Sample) -> Sample:
+        """The same sample, whose losses do not move anchors that learn."""
+        return sample
 
     def instances(self, outputs: Outputs, sample: Sample) -> Instances:
         """For families with regions."""

@@ -20,18 +20,30 @@ class Distillation:
     domain: Domain = "target"
 
     def __call__(self, batch: Batch, student: Detector, teacher: Detector) -> Terms:
+        settings = self.settings
+        shown = batch.translated if settings.teacher_view == "translated" else batch.images
+        assert shown is not None
         with torch.no_grad():
-            teacher_features = teacher.features(batch.images)
-            pseudo_boxes = teacher.detect(teacher_features, self.settings.threshold)
-        features = student.features(augmented(batch, self.settings.target_view, self.augment))
+            teacher_features = teacher.features(shown)
+        features = student.features(augmented(batch, settings.target_view, self.augment))
+        terms = Terms({})
+        if settings.probabilistic:
+            from acclimate.objectives.probabilistic import probabilistic_terms
+
+            terms = probabilistic_terms(student, teacher, features, teacher_features, settings.probabilistic)
+        if not (settings.hard or settings.soft):
+            return terms
+
+        pseudo_boxes = teacher.detect(teacher_features, settings.threshold)
         sample = student.sample(features, pseudo_boxes, batch.seeds)
         outputs = student.outputs(features, sample)
-
-        hard = student.losses(outputs, sample, self.settings.hard)
-        losses = {f"loss_hard_{term}": loss for term, loss in hard.items()}
-        if self.settings.soft:
+        hard = student.losses(outputs, sample, settings.hard)
+        if settings.quality_weight and "class" in hard:
+            hard["class"] = student.confident_class_loss(outputs, sample)
+        losses = terms.losses | {f"loss_hard_{term}": loss for term, loss in hard.items()}
+        if settings.soft:
             with torch.no_grad():
                 teacher_outputs = teacher.outputs(teacher_features, sample)
-            soft = student.soft_losses(outputs, teacher_outputs, sample, self.settings)
+            soft = student.soft_losses(outputs, teacher_outputs, sample, settings)
             losses |= {f"loss_soft_{term}": loss for term, loss in soft.items()}
         return Terms(losses, {"pseudo_boxes": pseudo_boxes.valid.sum(1).float().mean()})

@@ -5,12 +5,10 @@ import copy
 import torch
 from torch import nn
 
-from acclimate.config import Config, StageName
 from acclimate.data.batch import Batch
 from acclimate.models.protocol import Detector, matches
 from acclimate.objectives.base import Objective, Terms
-from acclimate.objectives.distillation import Distillation
-from acclimate.objectives.supervised import Supervised
+from acclimate.objectives.parts import Parts
 
 
 class EmaTeacher:
@@ -31,23 +29,22 @@ class EmaTeacher:
 
 
 class Method(nn.Module):
-    """`parts` holds each objective with its number of images a step. The teacher is not among the parameters."""
+    """`parts` holds each objective with its number of images a step. The teacher is not among the parameters.
 
-    def __init__(self, student: Detector, ema_rate: float, parts: list[tuple[Objective, int]]) -> None:
+    The teacher is what a stage delivers. It also labels the target, unless a `frozen` copy of the start does that.
+    """
+
+    def __init__(self, student: Detector, ema_rate: float, parts: Parts, frozen: bool = False) -> None:
         super().__init__()
         self.student, self.teacher, self.parts = student.train(), EmaTeacher(student, ema_rate), parts
+        self.frozen = EmaTeacher(student, 1) if frozen else None
+        # Objectives with weights of their own, such as discriminators. They train, but are no part of the model.
+        self.helpers = nn.ModuleList(objective for objective, _ in parts if isinstance(objective, nn.Module))
 
     def forward(self, objective: Objective, batch: Batch) -> Terms:
-        return objective(batch, self.student, self.teacher.model)
+        return objective(batch, self.student, (self.frozen or self.teacher).model)
 
-
-def parts_of(config: Config, stage: StageName) -> list[tuple[Objective, int]]:
-    """The stage's objectives, each with its share of the batch."""
-    supervised = Supervised(config.stage(stage).source_view, config.augment)
-    if stage == "burn_in" or not config.distill.enabled:
-        return [(supervised, config.batch_size)]
-    target_images = config.batch_size // 2
-    return [
-        (supervised, config.batch_size - target_images),
-        (Distillation(config.distill, config.augment), target_images),
-    ]
+    def stateful(self) -> dict[str, nn.Module]:
+        modules: dict[str, nn.Module] = {"student": self.student, "teacher": self.teacher.model}
+        modules |= {"helpers": self.helpers} if self.helpers else {}
+        return modules | ({"frozen": self.frozen.model} if self.frozen else {})

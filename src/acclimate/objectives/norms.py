@@ -19,8 +19,9 @@ from acclimate.objectives.base import Domain
 
 MeanOverProcesses = Callable[[Tensor], Tensor]
 
-# A step's share in the teacher's own estimate, which so forgets the source within 60 steps and follows the weights.
-_STEP_SHARE = 0.05
+# The teacher's own estimate costs a pass. It is renewed at each step until the source has left it, and then only often
+# enough to follow the weights, which are an average and move slowly.
+_RENEWED_SHARE, _FIRST_STEPS, _LATER_INTERVAL = 0.1, 30, 4
 
 
 def _records_statistics(module: nn.Module) -> bool:
@@ -88,23 +89,23 @@ class Norms:
                 norm.track_running_stats = True
 
     @torch.no_grad()
-    def end_step(self, target: Sequence[Batch], ema_rate: float, mean: MeanOverProcesses) -> None:
+    def end_step(self, step: int, target: Sequence[Batch], ema_rate: float, mean: MeanOverProcesses) -> None:
         """Call it once the teacher has its new weights. `target` holds the step's micro-batches of that domain."""
         if not self._student_norms:
             return
         self._students.settle(mean)
-        if target and self._policy == "target":
+        if not target or self._policy != "target":
+            torch._foreach_lerp_(self._teachers.moments, self._students.moments, 1 - ema_rate)
+        elif step < _FIRST_STEPS or step % _LATER_INTERVAL == 0:
             self._teachers.remember()
             self._estimate_on(target)
             self._teachers.settle(mean)
-        else:
-            torch._foreach_lerp_(self._teachers.moments, self._students.moments, 1 - ema_rate)
         torch._foreach_copy_(self._teachers.counters, self._students.counters)
 
     def _estimate_on(self, batches: Sequence[Batch]) -> None:
         """Only the norms leave eval mode, so that dropout stays off. The teacher has no other use for its momentum."""
         for norm in self._teacher_norms:
-            norm.train().momentum = 1 - (1 - _STEP_SHARE) ** (1 / len(batches))
+            norm.train().momentum = 1 - (1 - _RENEWED_SHARE) ** (1 / len(batches))
         for batch in batches:
             self._teacher.detect(self._teacher.features(batch.images), threshold=1)  # Heads may have norms too.
         for norm in self._teacher_norms:

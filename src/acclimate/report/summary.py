@@ -33,13 +33,17 @@ class Summary(BaseModel):
         """So that code written for `summary.json` works on this too."""
         return self.model_dump()[key]
 
+    @property
+    def _adapts(self) -> bool:
+        return self.method not in ("source-only", "oracle", "oracle-pooled")
+
     def rows(self) -> list[tuple[str, str, str]]:
         """A table of the scores, with its heading first."""
         titles = {"source_only": "source-only, before adaptation", "twin": "source-only, trained equally long"}
         titles["delivered"] = f"delivered ({self.method})"
-        if self.delivered.stage == "burn_in":
+        if self.delivered.stage == "burn_in" or self.scores["source_only"] == Scores():
             del titles["source_only"]
-        elif self.method == "source-only":
+        elif not self._adapts:
             titles["source_only"] = "before the second stage"
         rows = [("AP50", "source validation", "target test")]
         for name, title in titles.items():
@@ -49,10 +53,10 @@ class Summary(BaseModel):
 
     def notes(self) -> list[str]:
         notes = [f"Delivered: {self.delivered.rule}, from {self.delivered.stage} step {self.delivered.step}."]
-        if self.method != "source-only" and "twin" not in self.scores and self.delivered.stage == "adapt":
+        if self._adapts and "twin" not in self.scores and self.delivered.stage == "adapt":
             notes.append(
-                "The delivered model has also trained for longer. For the gain from adaptation alone, compare it "
-                "with a run of --config config.yaml --method source-only."
+                "Training for longer helps by itself. For the gain from adaptation alone, `acclimate compare` sets a "
+                "method beside source-only training of the same length."
             )
         if "twin" in self.scores:
             gain = (self.scores["delivered"].target_test or 0) - (self.scores["twin"].target_test or 0)

@@ -1,42 +1,67 @@
 """Joins a stage's method to the data that it trains on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+
+import torch
 
 from acclimate.config import Config, StageName
 from acclimate.data.batch import Batch
+from acclimate.data.draws import seeded
 from acclimate.data.loader import ImageStore, Stream
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.models.protocol import Detector
-from acclimate.objectives.method import Method, parts_of
+from acclimate.objectives.base import Domain
+from acclimate.objectives.method import Method
+from acclimate.objectives.parts import parts_of
 from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 
 
 def build_trainer(student: Detector, config: Config, stage: StageName, world: World) -> Trainer:
-    method = Method(student.to(world.device), config.stage(stage).ema_rate, parts_of(config, stage))
-    return Trainer(method, config, stage, world)
+    with seeded(torch.device("cpu"), config.seed, stage):
+        parts = parts_of(config, stage, student)
+    frozen = stage == "adapt" and config.teacher == "frozen"
+    method = Method(student.to(world.device), config.stage(stage).ema_rate, parts, frozen)
+    return Trainer(method.to(world.device), config, stage, world)
 
 
 class Feed:
-    """All the data that training can see: source labels, and bare target images."""
+    """All the data that training can see: labelled images, bare target images, and by domain their translations."""
 
-    def __init__(self, source: LabelledSet, target: ImageSet | None, config: Config) -> None:
-        self._labels = source
-        sets = {"source": source.images} | ({} if target is None else {"target": target})
+    def __init__(
+        self, labelled: LabelledSet, target: ImageSet | None, config: Config, translated: Mapping[str, ImageSet]
+    ) -> None:
+        self._labels = labelled
+        sets = {"source": labelled.images} | ({} if target is None else {"target": target})
+        sets |= {f"translated {domain}": copies for domain, copies in translated.items()}
         budget = config.cache_gb * 1e9 / len(sets)
         self._stores = {name: ImageStore(of, config.image_size, config.max_side, budget) for name, of in sets.items()}
 
     @contextmanager
-    def batches(self, trainer: Trainer) -> Iterator[Iterator[tuple[Batch, ...]]]:
-        """For each step from the trainer's next, this process's share of each of its streams."""
-        config = trainer.config
+    def batches(self, trainer: Trainer) -> Iterator[Iterator[list[Batch]]]:
+        """For each step from the trainer's next, this process's share of the images of each of its objectives."""
+        domains = [objective.domain for objective, _ in trainer.method.parts]
         with ExitStack() as loaders:
-            streams = []
-            for objective, size in trainer.method.parts:
-                labels = self._labels if objective.domain == "source" else None
-                name = f"{trainer.stage} {objective.domain}"
-                stream = Stream(name, self._stores[objective.domain], labels, size, config.augment, config.seed)
-                batches = stream.batches(trainer.steps_done, trainer.world.share(size), config.workers)
-                streams.append(loaders.enter_context(closing(batches)))
-            yield zip(*streams, strict=True)
+            streams = {}
+            for domain, size in {objective.domain: size for objective, size in trainer.method.parts}.items():
+                stream = self._stream(domain, size, trainer.config, trainer.stage)
+                batches = stream.batches(trainer.steps_done, trainer.world.share(size), trainer.config.workers)
+                streams[domain] = loaders.enter_context(closing(batches))
+            drawn = (dict(zip(streams, step, strict=True)) for step in zip(*streams.values(), strict=True))
+            yield ([step[domain] for domain in domains] for step in drawn)
+
+    def _stream(self, domain: Domain, size: int, config: Config, stage: StageName) -> Stream:
+        is_source, source = domain == "source", config.stage(stage)
+        view = source.source_view if is_source else config.distill.target_view
+        shows_copies = not is_source or source.source_pair == "translated"
+        return Stream(
+            f"{stage} {domain}",
+            self._stores[domain],
+            self._labels if is_source else None,
+            size,
+            config.augment,
+            config.seed,
+            crop="crop" in view,
+            translated=self._stores.get(f"translated {domain}") if shows_copies else None,
+        )

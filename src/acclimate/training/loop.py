@@ -1,7 +1,6 @@
 """The loop over one stage's steps: log, checkpoints, signals and the deadline."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,9 +28,10 @@ def run_stage(
     *,
     title: str,
     deadline: Deadline,
-    signalled: threading.Event,
+    must_stop: Callable[[], bool],
     log: Callable[[dict[str, Any]], None],
     save: Callable[[], None],
+    score: Callable[[], dict[str, float | None]],
 ) -> None:
     config, world = trainer.config, trainer.world
     steps, first = config.steps_of(trainer.stage), trainer.steps_done
@@ -43,6 +43,9 @@ def run_stage(
             result = trainer.step(next(batches))
             now, step = time.monotonic(), trainer.steps_done
             entry = {"stage": trainer.stage, "step": step, "seconds": round(now - start, 4), **result.values}
+            if config.evaluate_every and step % config.evaluate_every == 0:
+                entry |= score()
+                now = time.monotonic()
             log(entry | {"skipped": True} if result.skipped else entry)
             _guard(trainer, result, steps)
 
@@ -50,7 +53,7 @@ def run_stage(
             show(step, step + max(0, int((deadline.at - now) / pace)) if deadline.is_estimate else None)
             # Clocks and signals differ between processes, but all must act on them at the same step.
             time_is_up, save_is_due, stop = world.any(
-                now + pace > deadline.at, now - saved >= config.checkpoint_seconds, signalled.is_set()
+                now + pace > deadline.at, now - saved >= config.checkpoint_seconds, must_stop()
             )
             if save_is_due or stop:
                 save()

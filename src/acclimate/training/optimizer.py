@@ -11,7 +11,7 @@ from acclimate.models.protocol import Detector, matches
 _WARMUP_START = 0.01
 
 
-def build_optimizer(student: Detector, settings: Optimizer) -> torch.optim.Optimizer:
+def build_optimizer(student: Detector, settings: Optimizer, helpers: nn.Module) -> torch.optim.Optimizer:
     # By whether they are slow, their depth, and whether they decay. Stored runs rest on the first two coming first.
     members: dict[tuple[bool, int, bool], list[nn.Parameter]] = {(True, 0, True): [], (False, 0, True): []}
     norms = [module for module in student.modules() if "Norm" in type(module).__name__ and not settings.decay_norms]
@@ -21,6 +21,7 @@ def build_optimizer(student: Detector, settings: Optimizer) -> torch.optim.Optim
             depth = student.depth_of(name) if settings.layer_decay < 1 else 0
             decays = parameter not in in_norms and not matches(name, student.undecayed_layers)
             members.setdefault((matches(name, student.slow_layers), depth, decays), []).append(parameter)
+    members[False, 0, True] += [parameter for parameter in helpers.parameters() if parameter.requires_grad]
     groups = [
         {
             "params": parameters,

@@ -49,7 +49,7 @@ class Trainer:
     def __init__(self, method: Method, config: Config, stage: StageName, world: World) -> None:
         self.method, self.config, self.stage, self.world = method, config, stage, world
         self.trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
-        self.optimizer = build_optimizer(method.student, config.optimizer)
+        self.optimizer = build_optimizer(method.student, config.optimizer, method.helpers)
         self.norms = Norms(method.student, method.teacher.model, config)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=config.precision == "fp16")
         self.micro_batch_size = config.micro_batch_size
@@ -77,6 +77,8 @@ class Trainer:
             limit = self.config.optimizer.clip_norm
             if limit is not None and values["gradient_norm"] > limit:
                 nn.utils.clip_grads_with_norm_(self.trained, limit, norm, foreach=True)
+            if (largest := self.config.optimizer.clip_value) is not None:
+                nn.utils.clip_grad_value_(self.trained, largest, foreach=True)
             self.optimizer.step()
             self._update_teacher(batches, copy=self.steps_done < stage.ema_start)
         else:
@@ -94,7 +96,7 @@ class Trainer:
         target = next((self._split(batch) for (objective, _), batch in streams if objective.domain == "target"), [])
         with autocast(self.world.device, self.config.precision):
             rate = 0 if copy else self.method.teacher.rate
-            self.norms.end_step(target, rate, lambda values: self.world.sum(values) / self.world.size)
+            self.norms.end_step(self.steps_done, target, rate, lambda values: self.world.sum(values) / self.world.size)
 
     def _split(self, batch: Batch) -> list[Batch]:
         return [batch[start : start + self.micro_batch_size] for start in range(0, len(batch), self.micro_batch_size)]
@@ -139,9 +141,4 @@ class Trainer:
             part.load_state_dict(state[name])
 
     def _stateful(self) -> dict[str, Any]:
-        return {
-            "student": self.method.student,
-            "teacher": self.method.teacher.model,
-            "optimizer": self.optimizer,
-            "scaler": self.scaler,
-        }
+        return self.method.stateful() | {"optimizer": self.optimizer, "scaler": self.scaler}

@@ -1,7 +1,5 @@
 # The ALDI paper's base: a plain burn-in, weak source views, and hard pseudo-labels for objectness and class.
-burn_in:
-  source_view: []
-  ema_rate: 0
+burn_in_kind: fixed
 adapt:
   source_view: []
 distill:

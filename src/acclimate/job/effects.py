@@ -1,0 +1,73 @@
+"""Which settings have no effect in a run. One that the user has typed is refused, so that no run passes for another."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from acclimate.config import STAGES, Config, RcnnSpec
+from acclimate.config.flat import KEYS, as_json
+from acclimate.errors import InputError
+
+
+def idle_keys(config: Config) -> dict[str, str]:
+    """Each with the reason."""
+    idle: dict[str, str] = {}
+    for is_idle, keys, reason in _conditions(config):
+        idle |= {key: reason for key in keys if is_idle and key not in idle}
+    return idle
+
+
+def require_effect(config: Config, typed: Collection[str]) -> None:
+    values, defaults = as_json(config), as_json(Config(source=Path(), detector=type(config.detector)()))
+    for key, reason in idle_keys(config).items():
+        if key in typed and values.get(key) != defaults.get(key):
+            raise InputError(f"The setting {key} would have no effect, since {reason}. Leave it out.")
+
+
+def _section(name: str) -> list[str]:
+    return [key for key in KEYS if key.startswith(f"{name}.")]
+
+
+def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
+    distill, align, optimizer, spec = config.distill, config.align, config.optimizer, config.detector
+    stages = [config.stage(stage) for stage in STAGES if config.steps_of(stage)]
+    adapts = config.steps > 0 and config.uses_target
+    teaches = adapts and (distill.enabled or config.has_own_objectives)
+
+    for stage in STAGES:
+        yield not config.steps_of(stage), _section(stage), f"the run has no {stage} steps"
+        yield optimizer.schedule == "constant", [f"{stage}.decay_steps"], "optimizer.schedule is constant"
+        yield config.stage(stage).ema_rate == 0, [f"{stage}.ema_start"], f"{stage}.ema_rate is 0"
+    yield not config.steps, [*_section("distill"), *_section("align")], "the run has no adapt steps"
+    yield not adapts, ["target_share", "norm_statistics"], "the run does not train on the target"
+    yield not teaches, ["teacher", *_section("distill")], "nothing is learned from a teacher"
+    sourceless = adapts and config.target_share == 1
+    yield sourceless, ["adapt.source_view", "adapt.source_pair"], "target_share leaves no source images"
+    if not config.has_own_objectives:
+        yield not (distill.hard or distill.soft), ["distill.threshold"], "there are no hard and no soft terms"
+    for key, term in (
+        ("objectness_temperature", "objectness"),
+        ("class_temperature", "class"),
+        ("rpn_box_threshold", "rpn_box"),
+    ):
+        yield term not in distill.soft, [f"distill.{key}"], f"distill.soft has no {term} term"
+    yield "class" not in distill.hard, ["distill.quality_weight"], "distill.hard has no class term"
+
+    yield align.image == "none", ["align.image_weight", "align.level"], "align.image is none"
+    yield align.image == "sada", ["align.level"], "SADA looks at every level"
+    yield align.instance == "none", ["align.instance_weight"], "align.instance is none"
+    yield not align.image == align.instance == "sada", ["align.consistency"], "it joins SADA's two discriminators"
+
+    views = {step for stage in stages for step in stage.source_view} | set(distill.target_view if teaches else ())
+    if not config.has_own_objectives:
+        yield "mask" not in views, ["augment.mask_block", "augment.mask_share"], "no view is masked"
+        yield "blur" not in views, ["augment.blur_deviation"], "no view is blurred"
+    yield not config.uses_translation, _section("translation"), "no view is translated"
+    has_folders = config.translation.source is not None or config.translation.target is not None
+    yield has_folders, ["translation.steps"], "the translated folders are given"
+
+    yield optimizer.name != "sgd", ["optimizer.nesterov"], "the optimiser is not SGD"
+    yield config.labels == "source", ["target_labels"], "only the oracle methods train on target labels"
+    yield config.target_test is None, ["evaluate_every"], "there is no --target-test to score on"
+    if isinstance(spec, RcnnSpec):
+        yield not spec.train_norms, ["norm_statistics"], "the detector has no batch norms that train"
+        yield not spec.head_convs, ["detector.head_norm"], "detector.head_convs is 0"

@@ -1,0 +1,28 @@
+"""What stands behind the name of a method: a preset of ours, or a user's own file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acclimate.config.presets import flatten, method_named, preset, preset_names
+from acclimate.data.label_files import read_yaml
+from acclimate.errors import InputError
+from acclimate.objectives.own import names_in
+
+
+def is_own_method(method: str) -> bool:
+    return method.endswith((".py", ".yaml", ".yml"))
+
+
+def method_settings(method: str) -> dict[str, Any]:
+    if not is_own_method(method):
+        if method_named(method) not in preset_names("methods"):
+            names = ", ".join(preset_names("methods"))
+            raise InputError(f"--method '{method}': choose one of auto, {names}, or a .yaml or .py file of your own.")
+        return preset("methods", method_named(method))
+    if not Path(method).is_file():
+        raise InputError(f"--method {method}: no such file.")
+    settings = names_in(method).get("SETTINGS", {}) if method.endswith(".py") else read_yaml(Path(method))
+    if not isinstance(settings, Mapping):
+        raise InputError(f"{method}: a method's settings are pairs of a key and a value, as in a run's config.yaml.")
+    return flatten(settings)

@@ -1,0 +1,69 @@
+"""Which settings of a run's config file follow from others, and so must be derived again when an option changes those."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from acclimate.config import STEP_KEYS
+from acclimate.config.flat import DATA_KEYS
+from acclimate.config.presets import is_named_model, method_named
+from acclimate.job.methods import method_settings
+
+_FOLLOW_THE_SIZE = (
+    *("max_side", "augment.mask_block"),
+    *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors"),
+)
+_FOLLOW_THE_PRESET = (
+    "optimizer.",
+    "distill.threshold",
+    "distill.quality_weight",
+    "align.",
+    "burn_in.decay_steps",
+    "adapt.decay_steps",
+)
+_DEPENDENTS = {
+    "source": ("image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
+    "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
+    "batch_size": ("optimizer.learning_rate",),
+    "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate"),
+    "teacher": ("adapt.ema_rate",),
+    "weights": ("detector.", "optimizer."),
+    "optimizer.schedule": ("burn_in.decay_steps", "adapt.decay_steps"),
+}
+
+
+def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen: Collection[str]) -> set[str]:
+    """The keys of a run's file that would undo what the options change. `chosen` are those that the user had set."""
+    changed = {key for key, value in options.items() if value != stored.get(key)}
+    dependents: list[str] = []
+    replaced: set[str] = set()
+    trained = not is_named_model(str(options.get("model", stored.get("model", ""))))
+
+    method = method_named(stored.get("method", "auto"))
+    gains_target = "target" in changed and stored.get("target") is None
+    new_method = method_named(options.get("method", "auto" if gains_target else method))
+    kind = new_kind = stored.get("burn_in_kind")
+    if new_method != method:
+        replaced |= {*method_settings(method), *method_settings(new_method)}
+        replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
+        dependents += ["distill.hard", "distill.soft"]
+        new_kind = method_settings(new_method).get("burn_in_kind") if "burn_in_kind" in replaced else kind
+    if (kind == "none") != (options.get("burn_in_kind", new_kind) == "none") and not trained:
+        replaced.add("burn_in_steps")
+    if kind == "none" and "burn_in_steps" in changed:
+        replaced.add("burn_in_kind")
+    if "model" in changed:
+        dependents += ["detector.", "distill.hard", "distill.soft", *(() if trained else _FOLLOW_THE_PRESET)]
+        replaced |= {"weights", *([] if not trained and stored.get("burn_in_steps") else ["burn_in_steps"])}
+    if "minutes" in changed:
+        replaced |= set(STEP_KEYS.values())
+    if "steps" in changed and stored.get("steps") == 0 and new_method == method:
+        replaced.add("burn_in_steps")
+    for stage, key in STEP_KEYS.items():
+        if key in changed | replaced:
+            dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps", f"{stage}.decay_steps"]
+    dependents += [name for key in changed | replaced - {"weights"} for name in _DEPENDENTS.get(key, ())]
+    if "recipe" in changed or (stored.get("recipe") and "model" in changed and not trained):
+        dependents += [key for key in stored if key not in DATA_KEYS]
+
+    following = {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
+    return (replaced | following) - options.keys()

@@ -1,0 +1,71 @@
+"""From a request to its settings, its starting model and its data, without touching a run folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from acclimate.config import STAGES, Config
+from acclimate.data.run_data import RunData, read_run_data
+from acclimate.errors import InputError
+from acclimate.job import rules
+from acclimate.job.effects import require_effect
+from acclimate.job.request import Request
+from acclimate.job.settings import Settings
+from acclimate.job.start import Start, apply_model
+from acclimate.objectives.parts import stream_sizes
+from acclimate.training.world import World
+
+_DATA_OPTIONS = {"source", "source_val", "target", "target_test", "target_labels", "class_map", "drop_empty_source"}
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """The step counts, and what follows from them, are still open."""
+
+    settings: Settings
+    start: Start
+    data: RunData
+
+
+def resolve(
+    request: Request, world: World, data: RunData | None = None, before_reading: Callable[[], None] = lambda: None
+) -> Resolved:
+    """Reading the data is slow, so it comes after every check that can do without."""
+    settings = Settings(request.given)
+    rules.derive_from_hardware(settings, world.device)
+    start = apply_model(settings, world.device.type)
+    if request.single_stage:
+        settings.as_single_stage()
+    require_workable(settings.config, world)
+    require_effect(settings.config, request.typed)
+    before_reading()
+    data = data or read_data(settings.config, world)
+    rules.derive_from_source(settings, data.source, world.device, start)
+    return Resolved(settings, start, data)
+
+
+def read_data(config: Config, world: World) -> RunData:
+    return read_run_data(**config.model_dump(include=_DATA_OPTIONS), seed=config.seed, notify=world.notify)
+
+
+def require_workable(config: Config, world: World) -> None:
+    stages = [stage for stage in STAGES if config.steps_of(stage)]
+    if not stages:
+        raise InputError("There is nothing to train: give --steps or --burn-in-steps a number above 0.")
+    if config.distill.probabilistic and not getattr(config.detector, "gaussian", False):
+        raise InputError(
+            "The probabilistic terms need a Faster R-CNN with detector.gaussian. To add that to a trained model, "
+            "pass it as --weights and not as --model."
+        )
+    if config.align.enabled and config.target_share == 1:
+        raise InputError("Alignment needs images of both domains. Lower target_share.")
+
+    def fills_every_device(batch_size: int) -> bool:
+        sized = config.model_copy(update={"batch_size": batch_size})
+        return all(size >= world.size for stage in stages for size in stream_sizes(sized, stage).values())
+
+    if not fills_every_device(config.batch_size):
+        least = next(filter(fills_every_device, range(config.batch_size, 100_000)), None)
+        raise InputError(
+            f"--batch-size {config.batch_size} is too small: each device needs an image of each domain that is "
+            "trained on. " + (f"Use at least {least}." if least else "Bring target_share nearer to a half.")
+        )
