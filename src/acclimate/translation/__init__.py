@@ -1,0 +1,1 @@
+"""Image translation between two domains by a CycleGAN, for UMT."""
