@@ -1,0 +1,1 @@
+"""Methods over seeds, each beside its own source-only twin and oracle."""

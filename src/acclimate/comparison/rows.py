@@ -1,0 +1,138 @@
+"""The rows of a comparison: methods, and the variants that sweeps make of them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import chdir
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, ValidationError
+
+from acclimate.config import Section
+from acclimate.config.flat import to_config
+from acclimate.config.presets import flatten
+from acclimate.data.label_files import read_yaml
+from acclimate.errors import InputError
+from acclimate.job.config_file import merge_request
+from acclimate.job.methods import method_settings
+
+_READY_MADE = Path(str(files("acclimate") / "presets" / "sweeps"))
+_NOT_SWEPT = {
+    "method": "Name the methods in --methods.",
+    "seed": "Use --seed and --seeds.",
+    "minutes": "--minutes bounds the whole comparison. Sweep steps instead.",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """`changes` are the variant's settings. They beat those that all rows share. `swept` is a sweep's one key."""
+
+    method: str
+    variant: str | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    swept: str | None = None
+
+    @property
+    def name(self) -> str:
+        return Path(self.method).name
+
+    @property
+    def title(self) -> str:
+        return self.name if self.variant is None else f"{self.name}, {self.variant}"
+
+
+class _SweepFile(Section):
+    """Each variant is `method` with `settings`, and then its own."""
+
+    method: str
+    settings: dict[str, Any] = Field(default={})
+    variants: dict[str | float, dict[str, Any] | None] = Field(min_length=1)
+
+
+def sweep_names() -> list[str]:
+    return sorted(file.stem for file in _READY_MADE.glob("*.yaml"))
+
+
+def _is_key_sweep(sweep: str) -> bool:
+    return "=" in sweep and not sweep.endswith((".yaml", ".yml"))
+
+
+def rows_of(methods: Sequence[str], sweeps: Sequence[str]) -> list[Row]:
+    """Sweeps change one thing at a time. One over a key applies to every method, and a file brings its own method."""
+    by_key = [sweep for sweep in sweeps if _is_key_sweep(sweep)]
+    methods = [_absolute_method(method, Path.cwd()) for method in methods]
+    rows = [row for method in methods or ["auto"] for sweep in by_key for row in _rows_of_key(method, sweep)]
+    rows = rows or [Row(method) for method in methods]
+    rows += [row for sweep in sweeps if sweep not in by_key for row in _rows_of_file(sweep)]
+    if not rows:
+        raise InputError("--methods is missing. Name the methods to compare, such as aldi++ mean-teacher.")
+    distinct: dict[str, Row] = {}
+    for row in rows:
+        if distinct.setdefault(row.title, row) != row:
+            raise InputError(f"Two different rows would be called '{row.title}'. Rename one of their files.")
+    return list(distinct.values())
+
+
+def _rows_of_key(method: str, sweep: str) -> list[Row]:
+    key, _, text = sweep.partition("=")
+    key = key.strip()
+    try:
+        values = yaml.safe_load(f"[{text}]")
+    except (yaml.YAMLError, ValueError):
+        values = None
+    if not values or not isinstance(values, list):
+        raise InputError(f"--sweep '{sweep}': write key=value,value such as distill.threshold=0.5,0.8.")
+    return [
+        Row(method, f"{key}={_shown(value)}", _checked({key: value}, f"--sweep '{sweep}'", Path.cwd()), key)
+        for value in values
+    ]
+
+
+def _rows_of_file(sweep: str) -> list[Row]:
+    file = _READY_MADE / f"{sweep}.yaml" if sweep in sweep_names() else Path(sweep).expanduser().absolute()
+    if not file.is_file():
+        raise InputError(f"--sweep '{sweep}': use key=value,value, a YAML file or one of {', '.join(sweep_names())}.")
+    try:
+        content = _SweepFile.model_validate(read_yaml(file, yaml.SafeLoader))
+    except ValidationError:
+        raise InputError(f"{file}: a sweep names a `method`, and under `variants` the settings of each.") from None
+    return [
+        Row(
+            _absolute_method(content.method, file.parent),
+            f"{file.stem}: {name}",
+            _checked(flatten(content.settings) | flatten(changes or {}), f"{file}, variant '{name}'", file.parent),
+        )
+        for name, changes in content.variants.items()
+    ]
+
+
+def _checked(changes: Mapping[str, Any], place: str, folder: Path) -> dict[str, Any]:
+    changes = flatten(changes)
+    try:
+        for key in changes.keys() & _NOT_SWEPT:
+            raise InputError(f"{key} cannot be swept. {_NOT_SWEPT[key]}")
+        to_config(changes)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return with_absolute_paths(changes, folder)
+
+
+def _absolute_method(method: str, folder: Path) -> str:
+    method = with_absolute_paths({"method": method}, folder)["method"]
+    method_settings(method)  # An unknown one is refused at once.
+    return method
+
+
+def with_absolute_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    with chdir(folder):
+        return merge_request(values, None)[0]
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -1,0 +1,143 @@
+"""Trainings, cut into runs of one stage each. A run is named by all that decides its score, so equal ones are one."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from acclimate.comparison.twins import supervised
+from acclimate.config import LAYOUT_KEYS, STAGES, Config, StageName
+from acclimate.config.flat import DATA_KEYS, as_json, to_config
+from acclimate.data.folders import list_images
+from acclimate.data.records import ImageSet, pooled
+from acclimate.data.run_data import RunData
+from acclimate.job.effects import idle_keys
+from acclimate.models.store import MODEL_FILE
+
+# The other settings spell out all that these stand for.
+_NAMES = ("method", "burn_in_kind")
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The data of a row and a seed, with its digests."""
+
+    data: RunData
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return self.data.fingerprints()
+
+    def source_to_translate(self, config: Config) -> ImageSet:
+        """With the images that this seed holds out, since another seed trains on them."""
+        source, held_out = self.data.source, None if config.source_val else self.data.source_val
+        images = (source if held_out is None else pooled(source, held_out)).images
+        return images.take(sorted(range(len(images)), key=images.paths.__getitem__))
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One stage of the training that `whole` describes. It starts from the model of `before`, if there is one.
+
+    `kept` names the settings of the layout that a sweep varies, and that so tell runs apart.
+    """
+
+    whole: Config
+    stage: StageName
+    before: "Run | None"
+    inputs: Inputs
+    kept: Collection[str]
+
+    @property
+    def steps(self) -> int:
+        return self.whole.steps_of(self.stage)
+
+    @cached_property
+    def config(self) -> Config:
+        if self.stage == "adapt":
+            return self.whole.model_copy(update={"burn_in_steps": 0})
+        values = supervised(self.whole, self.whole.labels) | {"steps": 0}
+        if self.whole.burn_in.source_pair == "translated":
+            needed = ("target", "burn_in.source_pair", "translation.")
+            values |= {key: value for key, value in as_json(self.whole).items() if key.startswith(needed)}
+        return to_config(values)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All of them, so that no preset and no rule has a say in the run."""
+        left_out = {"recipe", "minutes", "evaluate_every"}
+        left_out |= {"target_labels"} if self.config.labels == "source" else set()
+        left_out |= {"model", "weights"} if self.before else set()
+        return {key: value for key, value in as_json(self.config).items() if key not in left_out}
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """The settings that have an effect. Files count by their content, and not by where they lie."""
+        config = self.config
+        ignored = {*_NAMES, *LAYOUT_KEYS, *idle_keys(config)} - set(self.kept)
+        values = {key: value for key, value in self.settings.items() if key not in ignored}
+        files = {role: self.inputs.fingerprints.get(role) for role in DATA_KEYS if role in values}
+        for key in ("model", "weights", "translation.source", "translation.target"):
+            if values.get(key) and Path(values[key]).is_absolute():
+                files[key] = _digest_of_path(Path(values[key]))
+        if config.has_own_objectives:
+            files["method"] = _digest_of_path(Path(config.method))
+        values = {key: value for key, value in values.items() if key not in files}
+        values |= {f"files of {key}": digest for key, digest in files.items()}
+        return values | {"burn-in": self.before and self.before.name, "translation": self.translation}
+
+    @cached_property
+    def translation(self) -> str | None:
+        """The name of the translation that the comparison must make for this run."""
+        config = self.config
+        if all(getattr(config.translation, domain) for domain in config.translated_domains):
+            return None
+        facts = self.inputs.data.image_facts
+        source = [facts[path].digest.hex() for path in self.inputs.source_to_translate(config).paths]
+        return _digest(
+            [source, self.inputs.fingerprints.get("target"), config.translation.steps, config.translation.fid_network]
+        )
+
+    @cached_property
+    def name(self) -> str:
+        config = self.config
+        kind = "adapted" if config.uses_target else "source-only" if config.labels == "source" else "oracle"
+        return f"{kind}{'-burn-in' if self.stage == 'burn_in' else ''}-seed{config.seed}-{_digest(self.identity)}"
+
+    @property
+    def chain(self) -> list["Run"]:
+        """All runs of the training, of which this is the last."""
+        return [self] if self.before is None else [self.before, self]
+
+    def evaluation_interval(self, evaluations: int) -> int | None:
+        """The last step is scored anyway."""
+        every = self.steps // (evaluations + 1) + 1
+        return self.whole.evaluate_every or (every if every < self.steps else None)
+
+
+def last_run(config: Config, inputs: Inputs, kept: Collection[str]) -> Run:
+    run = None
+    for stage in STAGES:
+        if config.steps_of(stage):
+            run = Run(config, stage, run, inputs, kept)
+    assert run is not None
+    return run
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _digest_of_path(path: Path) -> str:
+    """Of a file, a run folder's model, or a folder's images."""
+    files = [path] if not path.is_dir() else [path / MODEL_FILE] if (path / MODEL_FILE).exists() else list_images(path)
+    return _digest([_digest_of_file(file, file.stat().st_mtime_ns) for file in files])
+
+
+@cache
+def _digest_of_file(file: Path, changed: int) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

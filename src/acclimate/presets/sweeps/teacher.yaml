@@ -1,0 +1,6 @@
+# Who labels the target.
+method: mean-teacher
+variants:
+  frozen: {teacher: frozen}
+  student: {teacher: student}
+  EMA: {teacher: ema}
