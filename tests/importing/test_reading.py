@@ -120,7 +120,7 @@ def test_a_file_that_was_cut_short(write, tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "words"),
-    [(b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"), (b"<!DOCTYPE html><html>", "not a whole")],
+    [(b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"), (b"<!DOCTYPE html><html>", "cannot be read")],
 )
 def test_what_a_failed_download_leaves(data, words, tmp_path):
     (tmp_path / "file").write_bytes(data)

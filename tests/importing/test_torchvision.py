@@ -7,12 +7,15 @@ import pytest
 import torch
 from importing.cases import FEW_CANDIDATES, assert_same, fill, prefixed, small_torchvision
 from PIL import Image
+from safetensors.torch import load_file
 from torchvision.models.detection import fasterrcnn_resnet50_fpn, fasterrcnn_resnet50_fpn_v2
 from torchvision.ops import FrozenBatchNorm2d
 from torchvision.transforms.functional import to_tensor
 
 import acclimate
 from acclimate.importing.checkpoint import import_checkpoint
+from acclimate.importing.foreign import read_foreign
+from acclimate.importing.from_torchvision import torchvision_layout
 
 # Both images are shrunk, and one has an odd number of rows in p5, which changes the anchors' stride in p6.
 SIZES = {"min_size": 150, "max_size": 230}
@@ -25,9 +28,8 @@ def their_detections(model, path):
     return torch.cat([found["boxes"], found["scores"][:, None], found["labels"][:, None] - 1], 1).numpy()
 
 
-@pytest.mark.parametrize("build", [fasterrcnn_resnet50_fpn, fasterrcnn_resnet50_fpn_v2])
-def test_same_detections(build, images, saved, tmp_path):
-    model = fill(build(weights_backbone=None, num_classes=4, rpn_pre_nms_top_n_test=12, **SIZES))
+def test_the_second_version(images, saved, tmp_path):
+    model = fill(fasterrcnn_resnet50_fpn_v2(weights_backbone=None, num_classes=4, rpn_pre_nms_top_n_test=12, **SIZES))
     out = tmp_path / "model.safetensors"
     classes = ["__background__", "cat", "dog", "fox"]
     info = acclimate.import_(saved(model.state_dict()), out=out, classes=classes, set=OUR_SIZES)
@@ -37,7 +39,7 @@ def test_same_detections(build, images, saved, tmp_path):
         assert_same(found, their_detections(model, path))
 
 
-def test_an_old_checkpoint_of_the_reference_script(images, saved, tmp_path):
+def test_the_first_version_as_the_reference_script_saves_it_and_once_did(images, saved, tmp_path):
     model = small_torchvision(norm_layer=FrozenBatchNorm2d)
     names = r"(_blocks\.\d)\.0|(rpn\.head\.conv)\.0\.0"
     state = {re.sub(names, r"\1\2", name): tensor for name, tensor in model.state_dict().items()}
@@ -49,17 +51,22 @@ def test_an_old_checkpoint_of_the_reference_script(images, saved, tmp_path):
         saved(contents, _use_new_zipfile_serialization=False), out=out, image_size=520, set=FEW_CANDIDATES
     )
     assert_same(acclimate.load(out, device="cpu").predict(images[1], 0)[0], their_detections(model, images[1]))
+    current = import_checkpoint(saved(contents | {"model": model.state_dict()})).detector.state_dict()
+    torch.testing.assert_close(current, load_file(out), rtol=0, atol=0, check_stride=False)
 
 
 def test_frozen_norms_have_no_epsilon_after_a_start_from_coco(saved):
     with torch.device("meta"):
         template = fasterrcnn_resnet50_fpn(weights_backbone=None).state_dict()
-    ones = {name: torch.ones(()).expand(tensor.shape) for name, tensor in template.items() if "tracked" not in name}
-    ones["backbone.body.bn1.running_var"] = torch.full((64,), 3e-5)
+    frozen = {name: torch.ones(()).expand(tensor.shape) for name, tensor in template.items() if "tracked" not in name}
+    frozen["backbone.body.bn1.running_var"] = torch.full((64,), 3e-5)
+    random = torch.Generator().manual_seed(0)
+    new = frozen | {"roi_heads.box_head.fc6.weight": (torch.rand(12544, generator=random) - 0.5).expand(1024, -1)}
+    trained = frozen | {"roi_heads.box_head.fc6.weight": torch.randn(12544, generator=random).expand(1024, -1)}
 
-    official = import_checkpoint(saved(ones, "fasterrcnn_resnet50_fpn_coco-258fb6c6.pth"))
-    from_imagenet = import_checkpoint(saved({"model": ones, "args": Namespace(weights=None)}))
+    for contents in (new, {"model": trained, "args": Namespace(weights=None)}):
+        layout = torchvision_layout(read_foreign(saved(contents), student=False))
+        assert (layout.assumed["norm_epsilon"], layout.classes[0].name) == (1e-5, "class_1")
+    official = import_checkpoint(saved(trained, "fasterrcnn_resnet50_fpn_coco-258fb6c6.pth"))
     assert official.detector.backbone.stem[0].scale[0].item() == pytest.approx(3e-5**-0.5)
-    assert from_imagenet.detector.backbone.stem[0].scale[0].item() == pytest.approx(4e-5**-0.5)
     assert [(c.name, c.id) for c in official.info.classes[11:13]] == [("unused_12", 12), ("stop sign", 13)]
-    assert from_imagenet.info.classes[0].name == "class_1"

@@ -14,9 +14,10 @@ from PIL import Image
 
 from acclimate.data.batch import Images, canvas_for, resized_shape
 from acclimate.data.images import decode
-from acclimate.data.loader import prefetched, resize
+from acclimate.data.loader import prefetched
 from acclimate.data.reading import read_images
 from acclimate.data.records import Category, ImageSet, Predictions
+from acclimate.data.views import resize
 from acclimate.errors import AcclimateError
 from acclimate.hardware import usable_cores
 from acclimate.models.store import Preprocessing, StoredModel

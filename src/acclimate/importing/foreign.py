@@ -70,9 +70,10 @@ def read_foreign(path: Path, student: bool) -> Foreign:
             if "roi_heads." in name
         }
         place, role = _choose(path, list(places), student)
-        others = tuple(other for other in places if not place.startswith(other))
         entries = {places[place] + str(name): value for name, value in holders[places[place]].items()}
-        own = {name.removeprefix(place): value for name, value in entries.items() if not name.startswith(others)}
+        # An entry that belongs to no detector stays, and so is reported as unexpected.
+        owners = {name: max(filter(name.startswith, places), key=len, default=place) for name in entries}
+        own = {name.removeprefix(place): value for name, value in entries.items() if owners[name] == place}
         return Foreign(path, saved.tensors(own), top, role)
 
 

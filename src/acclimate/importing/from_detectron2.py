@@ -1,5 +1,6 @@
 """Detectron2's generalised R-CNN, which ALDI's checkpoints hold too."""
 
+import re
 from typing import Any, Literal
 
 import torch
@@ -61,7 +62,7 @@ def detectron2_layout(foreign: Foreign, trainer: Trainer | None) -> Layout:
         "head_layers": 1 if head_convs and not foreign.has(f"{_HEAD}fc2.") else 2,
         "head_width": foreign.size(f"{_PREDICTOR}cls_score.weight", 1),
     }
-    is_coco = count == len(COCO_CLASSES) and foreign.beside.get("__author__") == "Detectron2 Model Zoo"
+    is_coco = count == len(COCO_CLASSES) and str(foreign.beside.get("__author__")).endswith("Model Zoo")
     return Layout(
         title=f"{'ALDI' if trainer == 'aldi' else 'Detectron2'}'s Faster R-CNN on {kind}",
         model=trunk.model,
@@ -75,8 +76,8 @@ def detectron2_layout(foreign: Foreign, trainer: Trainer | None) -> Layout:
 
 
 def _trainer_of(foreign: Foreign, kind: str) -> Trainer:
-    # ALDI's published burn-in checkpoints have `ema2model` in their names.
-    named = "ema2model" in foreign.path.name or "aldi" in foreign.path.name.lower()
+    # ALDI's published checkpoints, which may have no teacher, are named so.
+    named = re.search(r"ema2model|(?<![a-z])aldi", foreign.path.name.lower())
     if "ema" in foreign.beside or named or kind == "ConvNeXt" or any(map(foreign.has, _DISCRIMINATORS)):
         return "aldi"
     # Detectron2's own ViTDets predict masks, or come from its lazy configs, whose trainer holds the optimiser itself.

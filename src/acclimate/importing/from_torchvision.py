@@ -76,6 +76,9 @@ def _descends_from_coco(foreign: Foreign) -> bool:
     arguments = foreign.beside.get("args")  # The reference script saves its command line.
     if isinstance(arguments, Call) and isinstance(arguments.state, dict):
         return bool(arguments.state.get("weights") or arguments.state.get("pretrained"))
-    variances = (tensor for name, tensor in foreign.tensors.items() if name.endswith("running_var"))
-    frozen = not foreign.has(f"{_BODY}bn1.num_batches_tracked")
-    return frozen and all(variance.all() for variance in variances)
+    first_linear = foreign.tensors.get(f"{_HEAD}fc6.weight")
+    if first_linear is None or foreign.has(f"{_BODY}bn1.num_batches_tracked"):
+        return False
+    # A new layer's weights are uniform, with a kurtosis of 1.8. Training as long as COCO's leaves a bell curve.
+    squares = first_linear.float().square()
+    return bool(squares.square().mean() > 2.4 * squares.mean().square())

@@ -27,7 +27,7 @@ _STORAGE_TYPES = {
 # What the unpickler, the zip reader and the array constructors raise on bytes that are not what they expect.
 _DAMAGE = (
     *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OverflowError),
-    *(LookupError, ValueError, TypeError, AttributeError, RuntimeError),
+    *(LookupError, ValueError, TypeError, AttributeError, RuntimeError, OSError),
 )
 
 
@@ -36,7 +36,7 @@ class Saved:
     """What was saved. Its arrays are still `Call`s, so an optimiser's state is never built."""
 
     contents: Any
-    storage: Callable[[str], bytes]
+    storage: Callable[[str], bytes] = dict[str, bytes]().__getitem__
 
     def tensors(self, entries: Mapping[Any, Any]) -> dict[str, Tensor]:
         """Those of the entries that are tensors or NumPy arrays."""
@@ -90,14 +90,14 @@ def open_checkpoint(path: Path) -> Iterator[Saved]:
         raise
     except _DAMAGE as error:
         raise InputError(
-            f"{path}: not a whole PyTorch, pickle or safetensors file ({error}). Download or copy it again."
+            f"{path}: cannot be read as a whole PyTorch, pickle or safetensors file ({error}). Copy it again."
         ) from error
 
 
 def _read_safetensors(path: Path) -> Saved:
     if saved_by_us(path):
         raise InputError(f"{path} is an Acclimate model already. Use it as it is.")
-    return Saved(read_safetensors(path)[0], {}.__getitem__)
+    return Saved(read_safetensors(path)[0])
 
 
 def _read_archive(archive: zipfile.ZipFile, path: Path) -> Saved:
@@ -116,7 +116,7 @@ def _read_stream(file: IO[bytes]) -> Saved:
     """A plain pickle, or the older `torch.save`: three pickles of header, the contents, and the storages in a row."""
     first = read_pickle(file).value
     if first != MAGIC_NUMBER:
-        return Saved(first, {}.__getitem__)
+        return Saved(first)
     _, _, pickled, keys = (read_pickle(file) for _ in range(4))
     widths = {key: _dtype(kind).itemsize for _, kind, key, *_ in pickled.references}
     storages = {key: file.read(int.from_bytes(file.read(8), "little") * widths[key]) for key in keys.value}
