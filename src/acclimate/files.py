@@ -1,10 +1,14 @@
-"""Writing a file so that a crash or a full disk never leaves half of one."""
+"""Writing files so that a crash, a full disk or a second process never leaves half of one."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from acclimate.errors import InputError
 
 
 @contextmanager
@@ -24,6 +28,20 @@ def atomic_write(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def locked(lock_file: Path, out: Path) -> Iterator[None]:
+    """Keep other processes out of the folder `out`. The system holds the lock, so it ends with a kill or a reboot too."""
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(lock_file, blocking=False).acquire()
+    except Timeout:
+        raise InputError(f"{out} is in use by another process. Wait for it, or choose another --out.") from None
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(f"--out {out} cannot be written ({error.strerror}). Choose another.") from None
+    with lock:
+        yield
 
 
 def remove_unfinished_writes(folder: Path) -> None:

@@ -26,7 +26,7 @@ class RunOptions(TypedDict, total=False):
     data_root
         The folder that holds the data sets of --recipe, in place of --source and the other data options.
     class_map
-        OLD=NEW renames or merges a class; OLD= drops it.
+        OLD=NEW renames or merges a class; OLD= drops it. As OLD, * stands for all other classes.
     model
         rcnn-small (the default on a CPU), rcnn-r50 (on a GPU), rcnn-convnext-t or -l, rcnn-dinov2-s, vitdet-b or -l,
         yolov5n, s or m, deformable-detr, rcnn:TIMM_NAME, hf:REPOSITORY_OR_FOLDER, or a trained model to go on from.

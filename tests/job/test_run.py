@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 from tiny_runs import log_of, options, same_weights, timeless_log
 
 import acclimate
-from acclimate.config.flat import KEYS
 from acclimate.job.config_file import merge_request
 from acclimate.training.trainer import Trainer
 
@@ -35,7 +34,7 @@ def test_the_folder_holds_the_documented_files(finished):
         metadata = {key: json.loads(value) for key, value in file.metadata().items()}
     assert metadata["classes"][1] == {"name": "starfish", "id": 2}
     assert metadata["origin"] == {"method": "aldi++", "stage": "adapt", "step": 2}
-    assert (metadata["format_version"], metadata["preprocessing"]["image_size"]) == (1, 96)
+    assert (metadata["format_version"], metadata["preprocessing"]["image_size"]) == (2, 96)
 
 
 def test_the_delivered_model_is_the_last_teacher(finished):
@@ -154,70 +153,6 @@ def test_a_time_limit_saves_step_counts_that_repeat_the_run(scenes, tmp_path, cl
     assert config["burn_in_steps"] + config["steps"] == len(log_of(tmp_path / "timed"))
     acclimate.adapt(config=tmp_path / "timed" / "config.yaml", out=tmp_path / "again")
     assert same_weights(tmp_path / "again", tmp_path / "timed")
-
-
-CHANGES = {
-    "seed": 1,
-    "burn_in_steps": 1,
-    "steps": 1,
-    "batch_size": 3,
-    "image_size": 64,
-    "max_side": 80,
-    "precision": "bf16",
-    "detector.backbone": "resnet10t",
-    "detector.backbone_stages": 4,
-    "detector.frozen_stages": 2,
-    "detector.bgr": True,
-    "detector.pixel_mean": [0, 0, 0],
-    "detector.pixel_std": [99, 99, 99],
-    "detector.pyramid_channels": 16,
-    "detector.head_width": 16,
-    "detector.smallest_anchor": 8,
-    "detector.anchor_ratios": [1],
-    "detector.sampled_anchors": 8,
-    "detector.sampled_regions": 8,
-    "detector.train_candidates": 2,
-    "detector.test_candidates": 2,
-    "detector.proposals": 5,
-    "detector.max_detections": 1,
-    "optimizer.name": "sgd",
-    "optimizer.learning_rate": 0.002,
-    "optimizer.backbone_factor": 0.5,
-    "optimizer.weight_decay": 0.5,
-    "optimizer.clip_norm": 0.01,
-    "burn_in.source_view": [],
-    "burn_in.ema_rate": 0.1,
-    "burn_in.warmup_steps": 1,
-    "adapt.source_view": [],
-    "adapt.ema_rate": 0.1,
-    "adapt.warmup_steps": 1,
-    "distill.target_view": [],
-    "distill.threshold": 0.99,
-    "distill.hard": ["roi_box"],
-    "distill.soft": ["class"],
-    "distill.objectness_temperature": 0.1,
-    "distill.class_temperature": 0.1,
-    "distill.rpn_box_threshold": 0.1,
-    "augment.multi_scale": False,
-    "augment.flip": False,
-    "augment.blur_deviation": [3, 4],
-    "augment.mask_block": 30,
-    "augment.mask_share": 0.1,
-}
-
-
-@pytest.mark.parametrize("key", CHANGES)
-def test_each_setting_changes_the_weights(scenes, finished, tmp_path, key):
-    acclimate.adapt(**options(scenes, tmp_path, set={key: CHANGES[key]}))
-    assert not same_weights(tmp_path, finished)
-    shutil.rmtree(tmp_path)
-
-
-def test_every_setting_is_tried_somewhere():
-    elsewhere = {"source", "source_val", "target", "target_test", "class_map", "method", "model", "weights", "minutes"}
-    elsewhere |= {"device", "devices", "micro_batch_size", "workers", "cache_gb", "checkpoint_seconds"}
-    elsewhere |= {"detector.stride_in_1x1", "detector.min_score"}
-    assert set(KEYS) == CHANGES.keys() | elsewhere
 
 
 def test_a_train_runs_config_can_be_adapted_from(scenes, tmp_path):

@@ -22,6 +22,8 @@ def dense_rpn(rpn, maps):
     """For each level, logits [N, anchors] and deltas [N, anchors, 4], ordered row, column, ratio."""
     logits, deltas = [], []
     for level in maps:
+        for conv in rpn.earlier:
+            level = F.conv2d(level, conv.weight, conv.bias, padding=1).relu()
         hidden = F.conv2d(level, rpn.conv.weight, rpn.conv.bias, padding=1).relu().permute(0, 2, 3, 1)
         logits.append(rpn.objectness(hidden).reshape(len(level), -1))
         deltas.append(rpn.deltas(hidden).reshape(len(level), -1, 4))

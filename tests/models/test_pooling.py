@@ -52,3 +52,10 @@ def test_regions_serve_a_teacher_and_then_a_student():
 def test_padding_alone_pools_to_zero():
     pyramid, boxes = pyramid_and_boxes(64, 96)
     assert not Regions(torch.zeros_like(boxes), pyramid.shapes, 56).pool(pyramid).any()
+
+
+@pytest.mark.parametrize("as_torchvision", [False, True])
+def test_the_routes_agree_on_boxes_that_reach_beyond_the_maps(as_torchvision):
+    (pyramid, _), (_, boxes) = pyramid_and_boxes(64, 96), pyramid_and_boxes(79, 111)
+    regions = Regions(boxes, pyramid.shapes, 28, as_torchvision)
+    assert_same_function(*(route(regions, pyramid) for route in ROUTES.values()), pyramid.maps)

@@ -8,9 +8,9 @@ from models import slow
 from acclimate.models.rcnn.pyramid import Pyramid
 
 
-@pytest.fixture(params=[(0.5, 1, 2), (1,), (0.3, 4)], ids=str)
+@pytest.fixture(params=[((0.5, 1, 2), 1), ((1,), 2), ((0.3, 4), 3)], ids=str)
 def model(request):
-    return tiny.detector(anchor_ratios=request.param)
+    return tiny.detector(anchor_ratios=request.param[0], rpn_convs=request.param[1])
 
 
 @pytest.fixture

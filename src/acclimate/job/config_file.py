@@ -43,13 +43,13 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 
 def merge_request(options: Mapping[str, Any], file: Path | None) -> tuple[dict[str, Any], frozenset[str]]:
     """Options over a config file, and the keys that no run wrote. Paths in the file start from its folder."""
-    options = _with_absolute_paths(options, Path.cwd())
+    options = with_absolute_paths(options, Path.cwd())
     if file is None:
         return options, frozenset(options)
     content = read_yaml(file, _UniqueKeyLoader)
     if not isinstance(content, dict) or not isinstance(chosen := content.pop("chosen", []), list):
         raise InputError(f"{file}: a config file holds lines of `key: value`, like a run's config.yaml.")
-    stored = _with_absolute_paths(flatten(content), file.parent)
+    stored = with_absolute_paths(flatten(content), file.parent)
     try:
         to_config(stored)
     except InputError as error:
@@ -61,7 +61,7 @@ def merge_request(options: Mapping[str, Any], file: Path | None) -> tuple[dict[s
     return stored | options, frozenset(options if chosen else stored | options)
 
 
-def _with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
+def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
     def resolved(key: str, value: Any) -> Any:
         if not isinstance(value, str | Path) or key not in ("method", "model", "weights", *PATH_KEYS):
             return value

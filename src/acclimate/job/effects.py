@@ -63,7 +63,7 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
         yield "blur" not in views, ["augment.blur_deviation"], "no view is blurred"
     yield not config.uses_translation, _section("translation"), "no view is translated"
     has_folders = config.translation.source is not None or config.translation.target is not None
-    yield has_folders, ["translation.steps"], "the translated folders are given"
+    yield has_folders, ["translation.steps", "translation.fid_network"], "the translated folders are given"
 
     yield optimizer.name != "sgd", ["optimizer.nesterov"], "the optimiser is not SGD"
     yield config.labels == "source", ["target_labels"], "only the oracle methods train on target labels"

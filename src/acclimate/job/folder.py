@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from acclimate.config import Config, Section
 from acclimate.data.label_files import read_head
 from acclimate.errors import InputError
-from acclimate.files import remove_unfinished_writes, write_text
+from acclimate.files import locked, remove_unfinished_writes, write_text
 from acclimate.job.config_file import HEADER, config_text
 from acclimate.models.store import MODEL_FILE, ModelInfo
 from acclimate.training.checkpoints import Checkpoints
@@ -71,17 +70,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system holds the lock for the process, so it ends with a kill or a reboot too."""
-        try:
-            self.checkpoints.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.checkpoints / "lock", blocking=False).acquire()
-        except Timeout:
-            raise InputError(
-                f"{self.path} is in use by another process. Wait for it, or choose another --out."
-            ) from None
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise InputError(f"--out {self.path} cannot be written ({error.strerror}). Choose another.") from None
-        with lock:
+        with locked(self.checkpoints / "lock", self.path):
             for folder in (self.path, self.checkpoints):
                 remove_unfinished_writes(folder)
             yield

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.config.flat import parse_assignments, to_config
+from acclimate.config.recipes import recipe_data
 from acclimate.data.classes import parse_class_map
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
@@ -59,8 +60,6 @@ def make_request(out: Path | str, options: Mapping[str, Any], started: float, tr
 
 
 def _recipe_data(given: Mapping[str, Any], root: Path) -> dict[str, str]:
-    from acclimate.config.recipes import recipe_data
-
     if given.get("recipe") is None:
         raise InputError("--data-root says where the data of a --recipe is. Name the recipe, or pass --source.")
     return {key: str(path) for key, path in recipe_data(given["recipe"], root).items()}

@@ -44,7 +44,9 @@ def resolve(
 
 
 def read_data(config: Config, world: World) -> RunData:
-    return read_run_data(**config.model_dump(include=_DATA_OPTIONS), seed=config.seed, notify=world.notify)
+    """A recipe names the target's labels for every method, but they are opened only for one that trains on them."""
+    options = config.model_dump(include=_DATA_OPTIONS - ({"target_labels"} if config.labels == "source" else set()))
+    return read_run_data(**options, seed=config.seed, notify=world.notify)
 
 
 def require_workable(config: Config, world: World) -> None:

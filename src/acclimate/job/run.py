@@ -8,8 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from acclimate.config import StageName
 from acclimate.config.flat import as_json, to_config
+from acclimate.data.draws import seeded
 from acclimate.data.run_data import RunData
 from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import choose_device
@@ -25,6 +28,7 @@ from acclimate.job.start import starting_model, stored_start
 from acclimate.job.supply import build_feed, translate_if_needed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import load_model
+from acclimate.objectives.parts import parts_of
 from acclimate.report.summary import Summary
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed
@@ -91,9 +95,11 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
     resolved = resolve(request, world, before_reading=require_free)
     settings, data = resolved.settings, resolved.data
     model = starting_model(settings.config, data.source, resolved.start.stored)
+    with seeded(torch.device("cpu")):  # A mistake in the objectives must not wait for the end of the burn-in.
+        parts_of(settings.config, "adapt", model.detector)
 
     lock()
-    translate_if_needed(settings, data, folder, world)
+    translate_if_needed(settings, data, folder, world, request.overwrite)
     feed = build_feed(settings.config, data, model.info.classes)
     deadlines = {}
     if settings.config.minutes is None:

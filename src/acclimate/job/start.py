@@ -8,9 +8,11 @@ import numpy as np
 from acclimate.config import Config
 from acclimate.config.flat import as_json
 from acclimate.config.presets import NAMED_WEIGHTS, BaseRate, flatten, is_named_model, model_preset, preset_names
+from acclimate.config.recipes import recipe_settings
 from acclimate.data.messages import quoted
 from acclimate.data.records import Category, LabelledSet
 from acclimate.errors import InputError
+from acclimate.importing.checkpoint import import_checkpoint
 from acclimate.job.families import FAMILIES, PUBLISHERS
 from acclimate.job.settings import Settings
 from acclimate.job.terms import fit_method
@@ -48,8 +50,6 @@ def stored_start(config: Config) -> StoredModel | None:
         return PUBLISHERS[config.weights].published(config) if config.weights in PUBLISHERS else None
     file = Path(config.weights)
     if file.suffix in (".pkl", ".pth", ".pt"):
-        from acclimate.importing.checkpoint import import_checkpoint
-
         return import_checkpoint(file)
     return load_model(file) if saved_by_us(file) else None
 
@@ -89,12 +89,12 @@ def apply_model(settings: Settings, device_type: str) -> Start:
 def _apply_recipe(settings: Settings, model: str, trained: bool) -> None:
     config = settings.config
     if config.recipe is not None:
-        from acclimate.config.recipes import recipe_settings
-
         weights = config.weights if config.weights in NAMED_WEIGHTS else "auto"
-        values = recipe_settings(config.recipe, model, config.method, weights)
-        has_no_burn_in = trained or settings.given.get("burn_in_kind") == "none"
-        settings.add_recipe(values | ({"burn_in_steps": 0} if has_no_burn_in else {}))
+        of_method = settings.of_method | {"burn_in_kind": config.burn_in_kind}
+        values = recipe_settings(config.recipe, model, config.method, weights, of_method)
+        if "steps" in settings.given and not config.uses_target:  # As in `train`, where they are all the steps.
+            values.pop("burn_in_steps", None)
+        settings.add_recipe(values | ({"burn_in_steps": 0} if trained else {}))
 
 
 def _require_existing(config: Config) -> None:

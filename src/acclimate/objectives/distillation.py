@@ -9,6 +9,7 @@ from acclimate.data.augment import augmented
 from acclimate.data.batch import Batch
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain, Terms
+from acclimate.objectives.probabilistic import probabilistic_terms
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,6 @@ class Distillation:
         features = student.features(augmented(batch, settings.target_view, self.augment))
         terms = Terms({})
         if settings.probabilistic:
-            from acclimate.objectives.probabilistic import probabilistic_terms
-
             terms = probabilistic_terms(student, teacher, features, teacher_features, settings.probabilistic)
         if not (settings.hard or settings.soft):
             return terms

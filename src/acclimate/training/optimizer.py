@@ -1,6 +1,7 @@
 """The optimiser, its groups of parameters, and its schedule."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
@@ -9,6 +10,18 @@ from acclimate.config import Optimizer, Stage
 from acclimate.models.protocol import Detector, matches
 
 _WARMUP_START = 0.01
+
+
+class _AdamW(torch.optim.AdamW):
+    """On a CPU the fused kernel copies every tensor that is not contiguous, and back. A channels-last one is, turned."""
+
+    def _init_group(self, group: Any, *lists: list[torch.Tensor]) -> Any:  # type: ignore[override]
+        result = super()._init_group(group, *lists)
+        turned = [place for place, weight in enumerate(lists[0]) if weight.ndim == 4 and not weight.is_contiguous()]
+        for tensors in lists:
+            for place in turned if tensors and tensors[0].is_cpu else ():
+                tensors[place] = tensors[place].permute(0, 2, 3, 1) if tensors[place].ndim == 4 else tensors[place]
+        return result
 
 
 def build_optimizer(student: Detector, settings: Optimizer, helpers: nn.Module) -> torch.optim.Optimizer:
@@ -31,7 +44,7 @@ def build_optimizer(student: Detector, settings: Optimizer, helpers: nn.Module) 
         for (is_slow, depth, decays), parameters in members.items()
     ]
     if settings.name == "adamw":
-        return torch.optim.AdamW(groups, settings.learning_rate, fused=True)
+        return _AdamW(groups, settings.learning_rate, fused=True)
     return torch.optim.SGD(groups, settings.learning_rate, momentum=0.9, nesterov=settings.nesterov, fused=True)
 
 

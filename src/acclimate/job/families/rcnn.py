@@ -4,6 +4,7 @@ import numpy as np
 
 from acclimate.config import Config, RcnnSpec
 from acclimate.config.presets import model_preset
+from acclimate.importing.coco import coco_model
 from acclimate.job.facts import SMALL_BOX_PERCENTILE, BoxFacts
 from acclimate.job.settings import Settings
 from acclimate.models.backbones.pretrained import pixel_statistics
@@ -25,8 +26,6 @@ def prepare(settings: Settings, device_type: str) -> None:
 
 
 def published(config: Config) -> StoredModel:
-    from acclimate.importing.coco import coco_model
-
     return coco_model(config.model)
 
 

@@ -1,0 +1,76 @@
+"""Whole runs of the methods that need more than a loss: translations, target labels, a user's file."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from tiny_runs import log_of, options, same_weights
+
+import acclimate
+from acclimate.training.trainer import Trainer
+
+GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-method.md"
+
+
+def example(language, folder):
+    code = re.search(f"```{language}\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
+    file = folder / code.split()[1]
+    file.write_text(code)
+    return file
+
+
+def test_the_guides_settings_file(scenes, tmp_path):
+    summary = acclimate.adapt(**options(scenes, tmp_path / "run", method=example("yaml", tmp_path)))
+    assert summary.method == "soft-and-aligned.yaml"
+    assert {"loss_soft_class", "loss_align_image_target"} <= log_of(tmp_path / "run")[-1].keys()
+
+
+def test_the_guides_objective_trains_and_resumes(scenes, finished, tmp_path, monkeypatch):
+    values = options(scenes, tmp_path / "run", method=example("python", tmp_path), set={"checkpoint_seconds": 0})
+    acclimate.adapt(**values)
+    assert {"loss_mimic", "likeness", "loss_soft_class"} <= log_of(tmp_path / "run")[-1].keys()
+    assert not same_weights(tmp_path / "run", finished)
+
+    def step(trainer, batches, real=Trainer.step):
+        if (trainer.stage, trainer.steps_done) == ("adapt", 1):
+            raise KeyboardInterrupt
+        return real(trainer, batches)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", step)
+        acclimate.adapt(**values | {"out": tmp_path / "stopped"})
+    acclimate.adapt(out=tmp_path / "stopped", resume=True)
+    assert same_weights(tmp_path / "stopped", tmp_path / "run")
+
+
+def test_umt_translates_if_needed_and_else_takes_folders(scenes, tmp_path):
+    quick = {"translation.steps": 1, "translation.fid_network": "none"}
+    summary = acclimate.adapt(**options(scenes, tmp_path / "own", method="umt", burn_in_steps=None, set=quick))
+    assert "loss_translated_class" in log_of(tmp_path / "own")[-1]
+    assert summary.scores["source_only"].source_val is None
+    made = yaml.safe_load((tmp_path / "own" / "config.yaml").read_text())["translation"]
+
+    def run(name, source, target):
+        folders = {"translation.source": source, "translation.target": target}
+        acclimate.adapt(**options(scenes, tmp_path / name, method="umt", burn_in_steps=None, set=folders))
+        assert not (tmp_path / name / "translation").exists()
+        return same_weights(tmp_path / name, tmp_path / "own")
+
+    assert run("same", *(shutil.copytree(made[domain], tmp_path / domain) for domain in ("source", "target")))
+    assert not run("untranslated", scenes / "source", scenes / "target")
+
+
+def test_the_oracles_train_on_the_targets_labels_and_say_so(scenes, tmp_path):
+    def run(name, method, labels):
+        values = options(scenes, tmp_path / name, method=method, target=None, target_labels=labels, steps=0)
+        return acclimate.adapt(**values)
+
+    assert "trained on target labels" in run("alone", "oracle", scenes / "target.json").text()
+    run("pooled", "oracle-pooled", scenes / "target.json")
+    run("on-source", "oracle", scenes / "source.json")
+    run("plain", "source-only", None)
+    assert same_weights(tmp_path / "on-source", tmp_path / "plain")
+    pairs = ("alone", "plain"), ("pooled", "plain"), ("pooled", "alone")
+    assert not any(same_weights(tmp_path / first, tmp_path / second) for first, second in pairs)
