@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.classes import ClassMap, merge_categories
+from acclimate.data.classes import ClassMap, mapped_name, merge_categories
 from acclimate.data.draft import Draft, ImageEntry
 from acclimate.data.folders import fold, name_within
 from acclimate.data.geometry import turn_upright
@@ -67,7 +67,7 @@ def assemble_labelled(
             notify(notice)
         for what, (number, first) in draft.skipped.items():
             notify(f"Passed over {what}: {number:,} (first: {first}).")
-        mapped = {name: class_map.get(name, name) for name in _declared_classes(draft)}
+        mapped = {name: mapped_name(class_map, name) for name in _declared_classes(draft)}
         index_of = {name: -1 if new is None else class_indices[new] for name, new in mapped.items()}
         classes = np.fromiter(map(index_of.__getitem__, draft.class_names), np.int64, len(draft.class_names))
         owners = position[np.asarray(draft.owners)]

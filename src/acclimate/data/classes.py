@@ -10,6 +10,8 @@ from acclimate.errors import InputError
 
 ClassMap = Mapping[str, str | None]
 
+_OTHERS = "*"
+
 
 def parse_class_map(items: Sequence[str] | ClassMap | None) -> dict[str, str | None]:
     """Read `OLD=NEW` (rename, or merge into one name) and `OLD=` (drop). Each name is mapped once, never in a chain."""
@@ -25,9 +27,14 @@ def parse_class_map(items: Sequence[str] | ClassMap | None) -> dict[str, str | N
     return class_map
 
 
+def mapped_name(class_map: ClassMap, name: str) -> str | None:
+    """None for a dropped class. `*` stands for every class that the map does not name."""
+    return class_map.get(name, class_map.get(_OTHERS, name))
+
+
 def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
     """Refuse a map that mentions a class which no file has: it is a typing mistake, and would do nothing."""
-    if unknown := [name for name in class_map if name not in names]:
+    if unknown := [name for name in class_map if name not in names and name != _OTHERS]:
         raise InputError(
             f"--class-map: no label file has a class {quoted(unknown)}. Use the names as typed there: {quoted(names)}."
         )
@@ -45,7 +52,7 @@ def merge_categories(declared: Iterable[tuple[str, int | str | None]], class_map
     """One category per mapped name, in order of appearance. It keeps the user's id unless another class has it."""
     wishes: dict[str, int | str | None] = {}
     for name, wish in declared:
-        if (mapped := class_map.get(name, name)) is not None:
+        if (mapped := mapped_name(class_map, name)) is not None:
             wishes.setdefault(mapped, wish)
     holders: dict[str, str] = {}
     for name, wish in wishes.items():

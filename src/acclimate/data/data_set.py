@@ -49,7 +49,7 @@ class DataSet:
         if self.layout.format == UNLABELLED:
             raise InputError(
                 f"{self.path}: no labels were found. Pass a COCO file, a YOLO data.yaml, "
-                "or a folder with YOLO, Pascal VOC or labelme files."
+                "or a folder with YOLO, Pascal VOC, labelme or Cityscapes files."
             )
         drafts = [self.draft(split) for split in splits]
         return assemble_labelled(drafts, self.path, self._class_map, self._probe, self._notify)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.folders import ImageFinder, is_file, is_folder, is_image, list_files, name_within
-from acclimate.data.formats import coco, labelme, voc, yolo
+from acclimate.data.formats import cityscapes, coco, labelme, voc, yolo
 from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.per_image import finder_for
 from acclimate.data.formats.yolo_config import is_config
@@ -94,7 +94,11 @@ def _folder_layout(folder: Path) -> Layout:
     if not kinds:
         if (mirror := yolo.label_folder(folder)) and any(map(starts_like_labels, mirror.rglob("*.txt"))):
             return yolo.find_list_layout(folder)
+        if city_layout := cityscapes.find_layout(files, folder):
+            return city_layout
         layout = _unlabelled(files, folder)
+        if cityscapes.images_among(files):
+            return _with_notice(layout, "For the labels of these Cityscapes images, put gtFine beside leftImg8bit.")
         if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
             return _with_notice(layout, f"Found no COCO, YOLO, Pascal VOC or labelme labels in {some(unknown)}.")
         return layout

@@ -14,8 +14,11 @@ from acclimate.data.messages import some
 from acclimate.data.splits import Split, split_of_folder
 from acclimate.errors import InputError
 
-# Left by archivers and file systems, or VOC's masks: no file in them is a picture of the scene.
-_SKIPPED_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "SegmentationClass", "SegmentationObject")
+# Left by archivers and file systems, or a data set's masks: no file in them is a picture of the scene.
+_SKIPPED_FOLDERS = (
+    *("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found"),
+    *("SegmentationClass", "SegmentationObject", "gtFine", "gtCoarse"),
+)
 _LABEL_FOLDER = re.compile(r"(^|[-_ ])(anns?|labels?|jsons?|xmls?|txts?)$|annot")
 _IMAGE_FOLDER = re.compile(r"^(jpeg|png)?(images?|imgs?|photos)$")
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from acclimate.data.images import UnreadableImageError, exif_orientation, open_image
 
+READING_THREADS = min(8, os.cpu_count() or 1)
+
 _FILES_PER_TASK = 16
 _PNG_ORIENTATION_MARKERS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
@@ -33,7 +35,7 @@ class ImageProbe:
         """Put each path into `facts`, or into `failures` with a message. An image past the limit raises at once."""
         new = [path for path in dict.fromkeys(paths) if path not in self.facts and path not in self.failures]
         tasks = [new[start : start + _FILES_PER_TASK] for start in range(0, len(new), _FILES_PER_TASK)]
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(READING_THREADS) as pool:
             list(pool.map(self._visit_each, tasks))
 
     def _visit_each(self, paths: list[Path]) -> None:
