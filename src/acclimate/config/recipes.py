@@ -1,0 +1,82 @@
+"""The ALDI paper's benchmarks: where their data lies, and the settings of each published run."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from acclimate.config import Config
+from acclimate.config.presets import flatten, is_named_model, method_named, model_preset, preset, preset_names
+from acclimate.errors import InputError
+
+_FOLDER = files("acclimate") / "presets" / "recipes"
+_SHARED = "_shared"
+_ONLY_FOR_ORACLES = "target_labels"
+
+
+def recipe_names() -> list[str]:
+    return sorted({file.name.removesuffix(".yaml") for file in _FOLDER.iterdir()} - {_SHARED})
+
+
+def recipe_settings(
+    name: str, model: str, method: str, weights: str, of_method: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """By dotted key. `of_method` holds the method's settings, where they are not those of its preset."""
+    own, shared, method = _recipe(name), _load(_SHARED), method_named(method)
+    if of_method is None:
+        of_method = preset("methods", method) if method in preset_names("methods") else {}
+    run = {
+        "model": model,
+        "method": method,
+        "weights": _kind_of_weights(model, weights),
+        "burn_in_kind": of_method.get("burn_in_kind", Config.model_fields["burn_in_kind"].default),
+    }
+    general = {key: value for key, value in _matching(shared["before"], run).items() if key not in of_method}
+    return general | _matching([*own["settings"], *shared["after"]], run)
+
+
+def recipe_data(name: str, root: Path) -> dict[str, Path]:
+    """The recipe's sets under a data folder, by their keys in a config. Only `target_labels` may be missing."""
+    sets = _recipe(name)["data"]
+    if not root.is_dir():
+        raise InputError(f"--data-root {root}: there is no such folder. Pass the one that holds the data sets.")
+    found, problems = {}, []
+    for key, layouts in sets.items():
+        if complete := [paths for paths in layouts if all((root / path).exists() for path in paths)]:
+            found[key] = root / complete[0][0]
+        elif key != _ONLY_FOR_ORACLES:
+            lacking = (" and ".join(path for path in paths if not (root / path).exists()) for paths in layouts)
+            problems.append(f"for {key}: {'; or '.join(lacking)}")
+    if problems:
+        raise InputError("\n  ".join([f"--data-root {root} lacks data of {name}. Unpack or link it there:", *problems]))
+    return found
+
+
+def _recipe(name: str) -> dict[str, Any]:
+    if name not in recipe_names():
+        raise InputError(f"--recipe '{name}': choose one of {', '.join(recipe_names())}.")
+    return _load(name)
+
+
+@cache
+def _load(name: str) -> dict[str, Any]:
+    return yaml.safe_load((_FOLDER / f"{name}.yaml").read_bytes())
+
+
+def _kind_of_weights(model: str, weights: str) -> str:
+    """No weights are nearest to ImageNet's, and a file is taken for a copy of the model's usual ones."""
+    if weights in ("imagenet", "none"):
+        return "imagenet"
+    return model_preset(model).weights if is_named_model(model) else weights
+
+
+def _matching(entries: list[dict[str, Any]], run: Mapping[str, str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for entry in entries:
+        conditions = entry.get("when", {}).items()
+        if all(run[fact] in ([wanted] if isinstance(wanted, str) else wanted) for fact, wanted in conditions):
+            values |= flatten(entry["set"])
+    return values
