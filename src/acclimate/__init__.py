@@ -1,9 +1,30 @@
 """Adapt an object detector to a new site, season or sensor from unlabelled images."""
 
-from acclimate.api import adapt, check, demo, evaluate, import_, load, predict, train
+from acclimate.commands.check import check
+from acclimate.commands.compare import compare
+from acclimate.commands.convert import import_
+from acclimate.commands.demo import demo
+from acclimate.commands.diagnose import diagnose
+from acclimate.commands.train import adapt, train
+from acclimate.commands.translate import translate
+from acclimate.commands.use import evaluate, load, predict
 from acclimate.errors import AcclimateError, InputError
 
-__all__ = ["AcclimateError", "InputError", "adapt", "check", "demo", "evaluate", "import_", "load", "predict", "train"]
+__all__ = [
+    "AcclimateError",
+    "InputError",
+    "adapt",
+    "check",
+    "compare",
+    "demo",
+    "diagnose",
+    "evaluate",
+    "import_",
+    "load",
+    "predict",
+    "train",
+    "translate",
+]
 
 # Each command has a function of its name, though this one is a keyword and so needs `getattr`.
 globals()["import"] = import_

@@ -10,7 +10,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
-from acclimate import api
+import acclimate
 from acclimate.errors import AcclimateError, InputError
 
 app = App(
@@ -26,14 +26,14 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(*args: Any, **kwargs: Any) -> None:
         result = function(*args, **kwargs)
-        if function in (api.train, api.adapt):
+        if function in (acclimate.train, acclimate.adapt, acclimate.compare):
             from acclimate.training.world import launched_place
 
             if (place := launched_place()) and place[0] > 0:
                 return  # The job's first process prints the result.
-        if function is api.predict:
+        if function is acclimate.predict:
             print(f"Wrote {len(result.boxes):,} boxes in {len(result):,} images to {kwargs['out']}")
-        elif function is api.import_:
+        elif function is acclimate.import_:
             print(f"Wrote {result.architecture.name} to {kwargs['out']}")
         else:
             print(json.dumps(result) if isinstance(result, dict) else result.text())
@@ -44,13 +44,16 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 _COMMANDS: tuple[Callable[..., Any], ...] = (
-    api.demo,
-    api.check,
-    api.train,
-    api.adapt,
-    api.predict,
-    api.evaluate,
-    api.import_,
+    acclimate.demo,
+    acclimate.check,
+    acclimate.train,
+    acclimate.adapt,
+    acclimate.compare,
+    acclimate.predict,
+    acclimate.evaluate,
+    acclimate.import_,
+    acclimate.translate,
+    acclimate.diagnose,
 )
 for _order, _function in enumerate(_COMMANDS):
     app.command(_printing(_function), name=_function.__name__.rstrip("_"), sort_key=_order)

@@ -59,7 +59,7 @@ def test_umt_translates_if_needed_and_else_takes_folders(scenes, tmp_path):
         return same_weights(tmp_path / name, tmp_path / "own")
 
     assert run("same", *(shutil.copytree(made[domain], tmp_path / domain) for domain in ("source", "target")))
-    assert not run("untranslated", scenes / "source", scenes / "target")
+    assert not run("untranslated", *(shutil.copytree(scenes / d, tmp_path / "plain" / d) for d in ("source", "target")))
 
 
 def test_the_oracles_train_on_the_targets_labels_and_say_so(scenes, tmp_path):

@@ -1,1 +1,4 @@
-"""Public functions that have a module each. Their docstrings are the help of their commands."""
+"""A function for each command, with the command's arguments. The docstrings are the commands' help.
+
+Imports are made in the functions, so that `--help` and `check` never wait for PyTorch.
+"""

@@ -10,10 +10,10 @@ from acclimate.config import Config
 from acclimate.config.flat import PATH_KEYS, as_json, to_config
 from acclimate.config.presets import NAMED_WEIGHTS, flatten, is_named_model
 from acclimate.data.folders import absolute
-from acclimate.data.label_files import read_yaml
 from acclimate.errors import InputError
 from acclimate.job.methods import is_own_method
 from acclimate.job.outdated import outdated_keys
+from acclimate.job.settings_file import read_settings
 from acclimate.terminal import notify
 
 HEADER = "# Every setting of an Acclimate run. Pass this file as --config to repeat the run.\n"
@@ -30,23 +30,12 @@ def config_text(config: Config, given: Mapping[str, Any]) -> str:
     return HEADER + settings + _CHOSEN_COMMENT + yaml.safe_dump({"chosen": chosen}, default_flow_style=None)
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """YAML lets a repeated key replace the first, and a whole section would be lost without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in keys[:position]:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is there twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
 def merge_request(options: Mapping[str, Any], file: Path | None) -> tuple[dict[str, Any], frozenset[str]]:
     """Options over a config file, and the keys that no run wrote. Paths in the file start from its folder."""
     options = with_absolute_paths(options, Path.cwd())
     if file is None:
         return options, frozenset(options)
-    content = read_yaml(file, _UniqueKeyLoader)
+    content = read_settings(file)
     if not isinstance(content, dict) or not isinstance(chosen := content.pop("chosen", []), list):
         raise InputError(f"{file}: a config file holds lines of `key: value`, like a run's config.yaml.")
     stored = with_absolute_paths(flatten(content), file.parent)

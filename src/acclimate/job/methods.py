@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.config.presets import flatten, method_named, preset, preset_names
-from acclimate.data.label_files import read_yaml
 from acclimate.errors import InputError
+from acclimate.job.settings_file import read_settings
 from acclimate.objectives.own import names_in
 
 
@@ -22,7 +22,7 @@ def method_settings(method: str) -> dict[str, Any]:
         return preset("methods", method_named(method))
     if not Path(method).is_file():
         raise InputError(f"--method {method}: no such file.")
-    settings = names_in(method).get("SETTINGS", {}) if method.endswith(".py") else read_yaml(Path(method))
+    settings = names_in(method).get("SETTINGS", {}) if method.endswith(".py") else read_settings(Path(method))
     if not isinstance(settings, Mapping):
         raise InputError(f"{method}: a method's settings are pairs of a key and a value, as in a run's config.yaml.")
     return flatten(settings)

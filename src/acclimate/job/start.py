@@ -140,10 +140,12 @@ def _keep_architecture(settings: Settings, stored: StoredModel) -> None:
 
 def starting_model(config: Config, source: LabelledSet, stored: StoredModel | None) -> StoredModel:
     trained = stored.info if stored is not None and is_trained(config) else None
+    sizes = config.model_dump(include={"image_size", "max_side"})
+    keeps_sizes = trained is not None and trained.preprocessing.model_dump(include=set(sizes)) == sizes
     info = ModelInfo(
         architecture=Architecture(name=trained.architecture.name if trained else config.model, spec=config.detector),
         classes=trained.classes if trained else source.categories,
-        preprocessing=Preprocessing(image_size=config.image_size, max_side=config.max_side),
+        preprocessing=trained.preprocessing if trained and keeps_sizes else Preprocessing(**sizes),
         origin=trained.origin if trained else Origin(method=config.method_name, stage="burn_in", step=0),
     )
     spec, classes = config.detector, len(info.classes)

@@ -1,0 +1,30 @@
+"""`acclimate demo`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from acclimate.report.summary import Summary
+
+
+def demo(*, out: Path | str | None = None, seed: int = 0, device: str = "auto", overwrite: bool = False) -> Summary:
+    """Draw a small data set with a shift, adapt a detector to it, and compare with source-only training.
+
+    Parameters
+    ----------
+    out
+        The run folder. Default: runs/demo, or runs/demo-2 and so on if that exists.
+    seed
+        The seed of the images and of the training.
+    device
+        auto, cpu, cuda or cuda:N.
+    overwrite
+        Replace the run in --out.
+    """
+    started = time.monotonic()
+    from acclimate.demonstration.run import run_demo
+
+    return run_demo(None if out is None else Path(out), seed, device, overwrite, started)

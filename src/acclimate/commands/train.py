@@ -1,0 +1,57 @@
+"""`acclimate train` and `acclimate adapt`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from acclimate.options import RunOptions
+
+if TYPE_CHECKING:
+    from acclimate.report.summary import Summary
+
+
+def train(*, out: Path | str, **options: Unpack[RunOptions]) -> Summary:
+    """Train a detector on labelled images alone.
+
+    Parameters
+    ----------
+    out
+        The run folder.
+    """
+    started = time.monotonic()
+    from acclimate.job.request import make_request
+
+    request = make_request(out, {**options}, started, train_only=True)
+    from acclimate.job.launch import launch
+
+    return launch(request)
+
+
+def adapt(
+    *,
+    out: Path | str,
+    target: Path | str | None = None,
+    method: str | Path | None = None,
+    **options: Unpack[RunOptions],
+) -> Summary:
+    """Train a detector on labelled source images, and adapt it to unlabelled target images.
+
+    Parameters
+    ----------
+    out
+        The run folder.
+    target
+        The new images: a folder, one image, or a data set, whose labels are then not read.
+    method
+        auto (the default, which is aldi++), aldi++, mean-teacher, sada, pt, umt, mic, at, source-only, oracle,
+        oracle-pooled, or a .yaml or .py file of your own.
+    """
+    started = time.monotonic()
+    from acclimate.job.request import make_request
+
+    request = make_request(out, {"target": target, "method": method, **options}, started)
+    from acclimate.job.launch import launch
+
+    return launch(request)
