@@ -1,0 +1,72 @@
+"""`acclimate diagnose`."""
+
+from __future__ import annotations
+
+from json import dumps, loads
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from acclimate.errors import InputError
+from acclimate.files import atomic_write, write_text
+
+if TYPE_CHECKING:
+    from acclimate.deploy.diagnosis import Diagnosis
+
+_MARK = "Written by acclimate diagnose"
+
+
+def diagnose(
+    model: Path | str,
+    *,
+    source: Path | str,
+    target: Path | str,
+    out: Path | str,
+    device: str = "auto",
+    json: bool = False,
+) -> Diagnosis | dict[str, Any]:
+    """Plot a model's features of two sets of images, and measure the Fréchet distance between them.
+
+    Parameters
+    ----------
+    model
+        A model file or a run folder.
+    source
+        A folder of images, or a data set, whose labels are then not read.
+    target
+        The same, from the other domain.
+    out
+        The folder for features.png and features.json. They may replace earlier ones, but nothing else.
+    device
+        auto, cpu, cuda or cuda:N.
+    json
+        Give the figures as one JSON object.
+    """
+    from acclimate.commands.use import load
+    from acclimate.data.reading import read_images
+    from acclimate.deploy.diagnosis import Diagnosis, measure_levels
+    from acclimate.report.feature_plot import save_feature_plot
+    from acclimate.terminal import notify
+
+    plot, figures = Path(out) / "features.png", Path(out) / "features.json"
+    _require_free(Path(out), (plot, figures), {"--source": Path(source), "--target": Path(target)})
+    sets = read_images(Path(source), notify), read_images(Path(target), notify)
+    diagnosis = Diagnosis(str(model), str(source), str(target), measure_levels(load(model, device=device), *sets))
+    text = dumps({"description": _MARK, **diagnosis.as_dict()}, indent=2)
+    write_text(figures, text)
+    with atomic_write(plot) as temporary:
+        save_feature_plot(diagnosis, temporary, _MARK)
+    notify(f"Wrote {plot} and {figures}")
+    return loads(text) if json else diagnosis
+
+
+def _require_free(out: Path, files: tuple[Path, ...], inputs: dict[str, Path]) -> None:
+    from acclimate.data.label_files import read_head
+
+    if not next(folder for folder in (out, *out.absolute().parents) if folder.exists()).is_dir():
+        raise InputError(f"--out {out} is a file, or lies inside one. Name a folder.")
+    for option, images in inputs.items():
+        if out.resolve().is_relative_to(images.resolve()):
+            raise InputError(f"--out {out} lies in {option}, so the plot would join its images. Choose another.")
+    for file in files:
+        if file.is_dir() or (file.exists() and _MARK.encode() not in read_head(file)):
+            raise InputError(f"{file} exists, and this command did not write it. Choose another --out.")
