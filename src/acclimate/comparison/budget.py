@@ -16,10 +16,10 @@ from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job.budget import time_run
 from acclimate.job.resolve import resolve
+from acclimate.job.supply import TRANSLATING_SHARE
 from acclimate.terminal import notify
 from acclimate.training.world import World
 
-TRANSLATING_SHARE = 0.25
 # A run that overruns is never shortened, which would be unfair to it. So the plan leaves room.
 _MARGIN = 1.25
 _MEASURING_SHARE = 0.003

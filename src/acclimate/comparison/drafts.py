@@ -3,17 +3,16 @@
 import copy
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from acclimate.comparison.folder import Lengths
 from acclimate.comparison.request import Request
-from acclimate.comparison.rows import Row
+from acclimate.comparison.rows import Row, naming
 from acclimate.comparison.runs import Inputs
 from acclimate.comparison.twins import without_target
 from acclimate.config import STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, to_config
-from acclimate.errors import InputError
 from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job import rules
@@ -49,15 +48,15 @@ class Draft:
 
 def drafts_of(request: Request) -> list[Draft]:
     """Seed by seed, which is the order of training: a comparison that is cut short has whole seeds."""
-    drafts, known = [], dict[str, Inputs]()
+    for row in request.rows:  # What needs no data is refused first.
+        with naming(row):
+            Settings(_given(request.shared, row))
+    known: dict[str, Inputs] = {}
+    drafts = []
     for seed in request.seeds:
         for row in request.rows:
-            try:
+            with naming(row):
                 drafts.append(_draft(request, row, seed, known))
-            except InputError as error:
-                if row.variant is None:
-                    raise
-                raise InputError(f"{row.title}: {error}") from None
     return drafts
 
 
@@ -72,13 +71,17 @@ def usual_lengths(request: Request, first: Draft) -> Lengths:
 
 
 def _draft(request: Request, row: Row, seed: int, known: dict[str, Inputs]) -> Draft:
-    given = _given(request.shared, row) | {"method": row.method, "seed": seed}
+    given = _given(request.shared, row) | {"seed": seed}
     layout = to_config(given)
     world = World(choose_device(layout.device), size=layout.devices)
-    key = json.dumps([given.get(name) for name in _DECIDE_THE_DATA], default=str)
     asked = job.Request(given, request.folder.runs, False, False, False, request.started)
-    resolved = resolve(asked, world, known[key].data if key in known else None)
-    settings, inputs = resolved.settings, known.setdefault(key, Inputs(resolved.data))
+    key = json.dumps([given.get(name) for name in _DECIDE_THE_DATA], default=str)
+    if key not in known:  # Target labels are read only for an oracle.
+        reader = {name: given[name] for name in (*_DECIDE_THE_DATA, "model", "weights") if name in given}
+        reader["method"] = "oracle" if given.get("target_labels") else "source-only"
+        known[key] = Inputs(resolve(replace(asked, given=reader), World(world.device)).data)
+    inputs = known[key]
+    settings = resolve(asked, world, inputs.data).settings
     of_recipe = settings.config.recipe is not None and "burn_in_steps" not in request.shared
     has_own_length = of_recipe or "burn_in_steps" in row.changes or not ("steps" in given or settings.is_open("steps"))
     makes_up = settings.config.burn_in_kind == "none" and not has_own_length
@@ -87,7 +90,7 @@ def _draft(request: Request, row: Row, seed: int, known: dict[str, Inputs]) -> D
 
 def _given(shared: Mapping[str, Any], row: Row) -> dict[str, Any]:
     """Without the settings that would turn the row's method into another, or that it would refuse."""
-    of_method, given = method_settings(row.method), {**shared, **row.changes}
+    of_method, given = method_settings(row.method), {**shared, **row.changes, "method": row.method}
     if not to_config(of_method | {"method": row.method}).uses_target:
         given = without_target(given) | {"target": given.get("target")}
     config = to_config(of_method | given)

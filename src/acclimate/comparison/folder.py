@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from acclimate.comparison.twins import OracleKind
@@ -15,7 +14,7 @@ from acclimate.config import Section
 from acclimate.data.label_files import read_head
 from acclimate.data.messages import some
 from acclimate.errors import InputError
-from acclimate.files import remove_unfinished_writes, write_text
+from acclimate.files import locked, remove_unfinished_writes, write_text
 
 FORMAT_VERSION = 1
 _MARK = "acclimate_comparison"
@@ -79,16 +78,7 @@ class ComparisonFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock", blocking=False).acquire()
-        except Timeout:
-            raise InputError(
-                f"{self.path} is in use by another process. Wait for it, or choose another --out."
-            ) from None
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise InputError(f"--out {self.path} cannot be written ({error.strerror}). Choose another.") from None
-        with lock:
+        with locked(self.path / ".lock", self.path):
             remove_unfinished_writes(self.path)
             yield
 

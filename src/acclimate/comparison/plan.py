@@ -9,7 +9,7 @@ import torch
 from acclimate.comparison.drafts import Draft
 from acclimate.comparison.folder import Lengths
 from acclimate.comparison.request import Request
-from acclimate.comparison.rows import Row
+from acclimate.comparison.rows import Row, naming
 from acclimate.comparison.runs import Run, last_run
 from acclimate.comparison.twins import supervised
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
@@ -98,10 +98,8 @@ def require_effects(request: Request, drafts: Sequence[Draft], lengths: Lengths)
         if all(reasons):
             raise InputError(f"--sweep {key} would have no effect, since {reasons[0]}. Leave it out.")
     for draft, config in configs.items():
-        try:
+        with naming(draft.row):
             require_effect(config, () if draft.row.swept else draft.row.changes)
-        except InputError as error:
-            raise InputError(f"{draft.row.title}: {error}") from None
 
 
 def _why_idle(key: str, draft: Draft, config: Config) -> str | None:

@@ -65,6 +65,7 @@ def _scores(axes: Axes, lines: Sequence[Line]) -> None:
 def _gains(axes: Axes, lines: Sequence[Line]) -> None:
     axes.set_xlabel("Gain over the twin, AP50")
     axes.axvline(0, color=_TWIN, linewidth=0.8)
+    axes.update_datalim([(-1, 0), (1, 0)])  # So that a tiny gain looks tiny.
     for row, line in enumerate(lines):
         _point(axes, line.gain, row, _LOSS if line.gain and line.gain.mean < 0 else _METHOD)
         _figure_beside(axes, row, spread_text(line.gain, "+.1f"))
@@ -83,12 +84,12 @@ def _gaps(axes: Axes, lines: Sequence[Line]) -> None:
 
 
 def _times(axes: Axes, lines: Sequence[Line]) -> None:
-    axes.set_xlabel(f"Seconds to {CONVERGED_SHARE:.0%} of final AP50")
+    axes.set_xlabel(f"Seconds to {CONVERGED_SHARE:.0%} of final")
     axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     for row, line in enumerate(lines):
         _point(axes, line.convergence_seconds, row, _METHOD)
         _figure_beside(axes, row, spread_text(line.convergence_seconds, ",.0f"))
-    axes.set_xlim(left=0)
+    axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
 
 
 def _point(axes: Axes, spread: Spread | None, height: float, colour: str, marker: str = "o") -> None:

@@ -1,8 +1,8 @@
 """The rows of a comparison: methods, and the variants that sweeps make of them."""
 
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import chdir
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +16,7 @@ from acclimate.config.flat import to_config
 from acclimate.config.presets import flatten
 from acclimate.data.label_files import read_yaml
 from acclimate.errors import InputError
-from acclimate.job.config_file import merge_request
+from acclimate.job.config_file import with_absolute_paths
 from acclimate.job.methods import method_settings
 
 _READY_MADE = Path(str(files("acclimate") / "presets" / "sweeps"))
@@ -43,6 +43,17 @@ class Row:
     @property
     def title(self) -> str:
         return self.name if self.variant is None else f"{self.name}, {self.variant}"
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Say which variant of a sweep a mistake is in."""
+    try:
+        yield
+    except InputError as error:
+        if row.variant is None:
+            raise
+        raise InputError(f"{row.title}: {error}") from None
 
 
 class _SweepFile(Section):
@@ -125,11 +136,6 @@ def _absolute_method(method: str, folder: Path) -> str:
     method = with_absolute_paths({"method": method}, folder)["method"]
     method_settings(method)  # An unknown one is refused at once.
     return method
-
-
-def with_absolute_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    with chdir(folder):
-        return merge_request(values, None)[0]
 
 
 def _shown(value: Any) -> str:

@@ -70,6 +70,7 @@ class Run:
         """All of them, so that no preset and no rule has a say in the run."""
         left_out = {"recipe", "minutes", "evaluate_every"}
         left_out |= {"target_labels"} if self.config.labels == "source" else set()
+        left_out |= set() if self.config.uses_target or self.config.uses_translation else {"target"}
         left_out |= {"model", "weights"} if self.before else set()
         return {key: value for key, value in as_json(self.config).items() if key not in left_out}
 
@@ -79,13 +80,13 @@ class Run:
         config = self.config
         ignored = {*_NAMES, *LAYOUT_KEYS, *idle_keys(config)} - set(self.kept)
         values = {key: value for key, value in self.settings.items() if key not in ignored}
-        files = {role: self.inputs.fingerprints.get(role) for role in DATA_KEYS if role in values}
+        files = {role: self.inputs.fingerprints[role] for role in DATA_KEYS if values.get(role)}
         for key in ("model", "weights", "translation.source", "translation.target"):
             if values.get(key) and Path(values[key]).is_absolute():
                 files[key] = _digest_of_path(Path(values[key]))
         if config.has_own_objectives:
             files["method"] = _digest_of_path(Path(config.method))
-        values = {key: value for key, value in values.items() if key not in files}
+        values = {key: value for key, value in values.items() if key not in (*files, *DATA_KEYS)}
         values |= {f"files of {key}": digest for key, digest in files.items()}
         return values | {"burn-in": self.before and self.before.name, "translation": self.translation}
 
@@ -132,9 +133,9 @@ def _digest(value: Any) -> str:
 
 
 def _digest_of_path(path: Path) -> str:
-    """Of a file, a run folder's model, or a folder's images."""
+    """Of a file, a run folder's model, or a folder's images. What is missing is refused by its own reader."""
     files = [path] if not path.is_dir() else [path / MODEL_FILE] if (path / MODEL_FILE).exists() else list_images(path)
-    return _digest([_digest_of_file(file, file.stat().st_mtime_ns) for file in files])
+    return _digest([_digest_of_file(file, file.stat().st_mtime_ns) for file in files if file.exists()])
 
 
 @cache

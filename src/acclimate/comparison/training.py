@@ -5,7 +5,6 @@ import time
 import traceback
 from collections.abc import Iterator
 
-from acclimate.comparison.budget import TRANSLATING_SHARE
 from acclimate.comparison.plan import Plan
 from acclimate.comparison.request import Request
 from acclimate.comparison.runs import Run
@@ -17,6 +16,7 @@ from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job.folder import RunFolder
 from acclimate.job.launch import launch
+from acclimate.job.supply import TRANSLATING_SHARE
 from acclimate.terminal import notify
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.translation.record import TranslationSummary
