@@ -23,6 +23,7 @@ data, out, precision = sys.argv[1:4]
 size, images, steps = map(int, sys.argv[4:])
 acclimate.adapt(
     source=f"{data}/source_train.json", target=f"{data}/target_train", out=out, method="aldi++", model="rcnn-r50",
+    weights="imagenet",
     burn_in_steps=0, steps=steps + 1, batch_size=2 * images, image_size=size, precision=precision,
     set={"augment.multi_scale": False, "detector.smallest_anchor": 32, "detector.anchor_ratios": [0.5, 1, 2],
          "optimizer.learning_rate": 1e-4, "max_side": 2 * size},

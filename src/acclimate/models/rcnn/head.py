@@ -46,7 +46,7 @@ class BoxHead(nn.Module):
 def _convolution(channels: int, normed: bool) -> nn.Module:
     conv = Conv(channels, channels, 3, bias=not normed)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
-    return nn.Sequential(conv, LayerNorm2d(channels) if normed else nn.Identity(), nn.ReLU())
+    return nn.Sequential(conv, LayerNorm2d(channels) if normed else nn.Identity(), nn.ReLU(inplace=True))
 
 
 def detections(
