@@ -22,14 +22,15 @@ TINY = {"crop": 32, "width": 4, "blocks": 1, "steps": 12, "device": "cpu"}
 
 
 @pytest.fixture(scope="module", autouse=True)
-def untrained_features():
-    """A small seeded network stands in for any that would be downloaded."""
+def small_parts():
+    """A small seeded network stands in for any that would be downloaded, and the pools fill within a short run."""
     net = timm.create_model("test_resnet", num_classes=0, zero_init_last=False)
     generator = torch.Generator().manual_seed(0)
     for weight in (parameter for parameter in net.parameters() if parameter.ndim == 4):
         torch.nn.init.kaiming_normal_(weight, generator=generator)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fid.timm, "create_model", lambda *_, **__: net)
+        patch.setattr(cyclegan, "_POOL_SIZE", 3)
         yield
 
 

@@ -48,7 +48,8 @@ def _panel(axes: Axes, name: str, level: Level) -> None:
     points, domains = np.concatenate(level.points), np.repeat([0, 1], [len(part) for part in level.points])
     order = np.random.default_rng(0).permutation(len(points))  # So that neither set hides the other.
     size = float(np.clip(12_000 / len(points), 6, 30))
-    axes.scatter(*points[order].T, s=size, c=to_rgba_array(_COLOURS, 0.6)[domains[order]], linewidths=0)
+    x, y = points[order].T
+    axes.scatter(x, y, s=size, c=to_rgba_array(_COLOURS, 0.6)[domains[order]], linewidths=0)
     chance = "" if level.chance_distance is None else f" ({level.chance_distance:.3g} by chance)"
     drawn = f"{len(points):,} of " * (len(points) < sum(level.vectors)) + f"{sum(level.vectors):,} vectors"
     axes.set_title(f"{title}, {drawn}\nFréchet distance {level.frechet_distance:.4g}{chance}", size=11)

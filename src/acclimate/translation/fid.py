@@ -49,8 +49,8 @@ class FeatureNetwork:
     def _resized(self, image: Image.Image) -> NDArray[np.float32]:
         """As clean-fid does: Pillow's bicubic filter on floating-point channels, with no rounding."""
         size = self.side, self.side
-        channels = [channel.convert("F").resize(size, Image.Resampling.BICUBIC) for channel in image.split()]
-        return np.stack(channels, axis=-1).clip(0, 255)
+        channels = [image.getchannel(c).convert("F").resize(size, Image.Resampling.BICUBIC) for c in "RGB"]
+        return np.dstack([np.asarray(channel) for channel in channels]).clip(0, 255)
 
     @torch.no_grad()
     def _moments(self, pictures: Iterable[NDArray[np.float32]]) -> Moments:

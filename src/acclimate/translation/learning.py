@@ -11,13 +11,12 @@ import torch
 from acclimate.data.loader import prefetched
 from acclimate.errors import AcclimateError, Interrupted
 from acclimate.evaluation.features import frechet_distance
-from acclimate.hardware import usable_cores
 from acclimate.terminal import notify, progress
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.signals import deferred_signals
 from acclimate.translation.cyclegan import CycleGan
 from acclimate.translation.fid import FeatureNetwork, sample_of
-from acclimate.translation.pictures import Crops, to_signed
+from acclimate.translation.pictures import Crops, to_signed, workers_for
 from acclimate.translation.planning import Sets
 from acclimate.translation.record import Outcome, Plan, Score
 
@@ -48,8 +47,7 @@ class Learning:
     def run(self, checkpoints: Checkpoints, deadline: float) -> State:
         """To the last step or to the deadline, which is a reading of `time.monotonic`."""
         first, steps, checks = self.outcome.steps, self.schedule.steps, set(self.schedule.checks())
-        # On a CPU a thread would take more from the step than it saves.
-        views = prefetched(self._views, range(first, steps), min(8, usable_cores()) * (self.device.type == "cuda"))
+        views = prefetched(self._views, range(first, steps), min(workers_for(c.images) for c in self.crops))
         last_save = time.monotonic()
         with deferred_signals() as stopped, closing(views), progress("Training CycleGAN", steps, first) as show:
             for step, pixels in enumerate(views, first + 1):

@@ -19,7 +19,7 @@ from acclimate.translation.networks import Generator
 from acclimate.translation.settings import Networks
 
 _CACHE_BYTES = 2**30
-_BATCH = 16
+_BATCH_PIXELS = 2**18
 _PIXELS_IN_FLIGHT = 2**26
 _STRIP_PIXELS = 2**22
 
@@ -81,7 +81,7 @@ def _outputs(generator: Generator, images: ImageSet) -> Iterator[NDArray[np.floa
     """For each image [crop, crop, 3], in gray levels: its translation, or the change that makes it."""
     spec, device = generator.spec, generator.last.weight.device
     small = prefetched(lambda path: shrunk(decode(path), spec.crop), images.paths, workers_for(images))
-    while batch := list(islice(small, _BATCH)):
+    while batch := list(islice(small, max(1, _BATCH_PIXELS // spec.crop**2))):
         signed = to_signed(np.stack(batch), device)
         with torch.no_grad():
             levels = 127.5 * (generator(signed) - (signed if spec.output == "change" else -1))
@@ -97,7 +97,8 @@ def _full_copy(images: ImageSet, index: int, output: NDArray[np.float32], spec: 
     for top in range(0, height, rows):
         bottom = min(height, top + rows)
         part = (0, top * spec.crop / height, spec.crop, bottom * spec.crop / height)
-        strip = np.stack([c.resize((width, bottom - top), Image.Resampling.BICUBIC, part) for c in channels], axis=-1)
+        enlarged = (channel.resize((width, bottom - top), Image.Resampling.BICUBIC, part) for channel in channels)
+        strip = np.dstack([np.asarray(channel) for channel in enlarged])
         strip += np.asarray(copy.crop((0, top, width, bottom)))
         copy.paste(Image.fromarray(strip.round().clip(0, 255).astype(np.uint8)), (0, top))
     return copy

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from acclimate.data.folders import fold, list_files
 from acclimate.data.records import ImageSet
 from acclimate.errors import InputError
-from acclimate.files import remove_unfinished_writes, write_text
+from acclimate.files import locked, remove_unfinished_writes, write_text
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.translation.record import DOMAINS, FORMAT_VERSION, Plan, TranslationSummary
 
@@ -69,27 +68,15 @@ class Workspace:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        try:
-            self._state.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self._state / "lock", blocking=False).acquire()
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another process. Wait, or choose another --out.") from None
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise InputError(f"--out {self.path} cannot be written ({error.strerror}). Choose another.") from None
-        with lock:
+        with locked(self._state / "lock", self.path):
             for folder in {self.path, self._state, *(file.parent for file in self.copies(self.read_plan()))}:
                 remove_unfinished_writes(folder)
             yield
 
     def begin(self, plan: Plan) -> None:
-        self.remove_copies()
-        for file in (*self.checkpoints.all_files(), self._summary):
+        for file in (*self.copies(self.read_plan()), *self.checkpoints.all_files(), self._summary):
             file.unlink(missing_ok=True)
         write_text(self._plan, plan.model_dump_json(indent=2))
-
-    def remove_copies(self) -> None:
-        for file in self.copies(self.read_plan()):
-            file.unlink(missing_ok=True)
 
     def reopen(self, plan: Plan) -> None:
         """The summary marks a whole folder, so it goes while there is work to do."""
