@@ -36,7 +36,7 @@ def collect(plan: Plan, folder: ComparisonFolder, failures: Mapping[str, str]) -
     return Comparison(
         results=[result for results in rows.values() for result in results],
         lines=[line_of(title, results) for title, results in rows.items()],
-        oracle=oracle and _ORACLES[oracle.config.labels],
+        oracle=None if oracle is None else _ORACLES[oracle.config.labels],
         warnings=warnings,
     )
 

@@ -14,10 +14,10 @@ from pydantic import Field, ValidationError
 from acclimate.config import Section
 from acclimate.config.flat import to_config
 from acclimate.config.presets import flatten
-from acclimate.data.label_files import read_yaml
 from acclimate.errors import InputError
 from acclimate.job.config_file import with_absolute_paths
 from acclimate.job.methods import method_settings
+from acclimate.job.settings_file import read_settings
 
 _READY_MADE = Path(str(files("acclimate") / "presets" / "sweeps"))
 _NOT_SWEPT = {
@@ -108,7 +108,7 @@ def _rows_of_file(sweep: str) -> list[Row]:
     if not file.is_file():
         raise InputError(f"--sweep '{sweep}': use key=value,value, a YAML file or one of {', '.join(sweep_names())}.")
     try:
-        content = _SweepFile.model_validate(read_yaml(file, yaml.SafeLoader))
+        content = _SweepFile.model_validate(read_settings(file))
     except ValidationError:
         raise InputError(f"{file}: a sweep names a `method`, and under `variants` the settings of each.") from None
     return [
