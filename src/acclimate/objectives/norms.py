@@ -1,7 +1,7 @@
 """The running statistics of batch norms that train: which images they come from, in the student and in the teacher.
 
-A student normalises by the micro-batch at hand, so its running statistics never change what it learns. They matter in
-the teacher, which labels with them and is delivered with them.
+The teacher labels with them and is delivered with them. The student normalises by the micro-batch at hand, unless they
+are frozen: then both networks keep the burn-in's, and only the norms' scales and shifts go on training.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from acclimate.config import Config
+from acclimate.config import Config, StageName
+from acclimate.config.presets import is_named_model
 from acclimate.data.batch import Batch
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain
@@ -56,13 +57,18 @@ class _Buffers:
 class Norms:
     """Keeps to `Config.norm_statistics`, a step at a time. Without norms that train, it does no work.
 
-    `student` is in train mode, and `teacher` is a copy of it in eval mode.
+    `student` is in train mode, which frozen norms leave here, and `teacher` is a copy of it in eval mode.
     """
 
-    def __init__(self, student: Detector, teacher: Detector, config: Config) -> None:
+    def __init__(self, student: Detector, teacher: Detector, config: Config, stage: StageName = "burn_in") -> None:
         self._teacher, self._policy = teacher, config.norm_statistics
         modules = dict(student.named_modules())
         names = [name for name, module in modules.items() if _records_statistics(module)]
+        # Without a burn-in, a new model's norms have no statistics to keep, and record the source's.
+        if self._policy == "frozen" and stage == "adapt" and (config.burn_in_steps or not is_named_model(config.model)):
+            for name in names:
+                modules[name].eval()
+            names = []
         self._student_norms: list[Any] = [modules[name] for name in names]
         self._teacher_norms: list[Any] = [teacher.get_submodule(name) for name in names]
         self._students, self._teachers = _Buffers(self._student_norms), _Buffers(self._teacher_norms)

@@ -10,6 +10,9 @@ optimizer:
   name: adamw
   backbone_factor: 0.05
   weight_decay: 0.05
+# Adaptation starts from a trained network, which the first losses on masked images would undo at the full rate.
+adapt:
+  rate_factor: 0.125
 base_rate: {rate: 0.004, batch_size: 4}
 with_weights:
   none:
