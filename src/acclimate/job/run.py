@@ -107,7 +107,8 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
     else:
         deadlines = plan_minutes(settings, model, data, feed, world, request.started)
     rules.derive_schedule(settings)
-    world.notify(settings.explanation())
+    if explanation := settings.explanation():
+        world.notify(explanation)
 
     config, values = settings.config, as_json(to_config(settings.given))
     given = {key: values[key] for key in settings.given}

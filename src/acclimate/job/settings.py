@@ -122,4 +122,5 @@ class Settings:
         values = as_json(self.config)
         lines = (f"  {f'{key} = {values[key]}':<42} {reason}" for key, reason in self.reasons.items())
         warnings = (f"Warning: {warning}" for warning in self.warnings)
-        return "\n".join(["Derived settings (change any with --set key=value):", *lines, *warnings])
+        heading = ["Derived settings (change any with --set key=value):"] if self.reasons else []
+        return "\n".join([*heading, *lines, *warnings])
