@@ -53,7 +53,8 @@ class Schedule(Section):
     fid_images: int
 
     def checks(self) -> list[int]:
-        return [*range(self.check_every, self.steps, self.check_every), self.steps]
+        """One just before the last step would only repeat that step's."""
+        return [*range(self.check_every, self.steps - self.check_every // 4, self.check_every), self.steps]
 
 
 def choose_networks(options: Options, source: ImageSet, target: ImageSet, on_gpu: bool) -> Networks:
