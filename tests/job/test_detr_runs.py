@@ -153,7 +153,7 @@ def test_a_failed_download_names_the_remedy(monkeypatch):
         published("some/name")
 
 
-def test_without_transformers_the_extra_is_named(saved, monkeypatch):
+def test_without_transformers_the_remedy_is_named(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"pip install 'acclimate\[transformers\]'"):
+    with pytest.raises(InputError, match="pip install transformers scipy"):
         published(saved)

@@ -29,7 +29,7 @@ def library() -> Any:
         return importlib.import_module("transformers")
     except ImportError as error:
         raise InputError(
-            f"DETR models need transformers and scipy ({error}). Install them: pip install 'acclimate[transformers]'"
+            f"DETR models need transformers and scipy ({error}). Install them: pip install transformers scipy"
         ) from error
 
 
