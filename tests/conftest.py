@@ -1,9 +1,21 @@
+import os
+
 import numpy as np
 import pytest
+import torch
 from tiny_runs import options
 
 import acclimate
 from acclimate.demonstration.scenes import write_set
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
+    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that the other workers have something to do meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_demo.py")
 
 
 @pytest.fixture(scope="session")

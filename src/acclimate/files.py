@@ -32,7 +32,7 @@ def write_text(path: Path, text: str) -> None:
 
 @contextmanager
 def locked(lock_file: Path, out: Path) -> Iterator[None]:
-    """Keep other processes out of the folder `out`. The system holds the lock, so it ends with a kill or a reboot too."""
+    """Keep other processes out of `out`. The system holds the lock, so it ends with a kill or a reboot too."""
     try:
         lock_file.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(lock_file, blocking=False).acquire()

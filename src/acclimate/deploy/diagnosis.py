@@ -1,6 +1,5 @@
 """How far apart a detector's features of two sets of images lie, for whole images and for likely objects."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,13 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from acclimate.data.batch import Images
-from acclimate.data.loader import prefetched
 from acclimate.data.messages import count
 from acclimate.data.records import ImageSet
 from acclimate.deploy.model import Model
 from acclimate.errors import AcclimateError
 from acclimate.evaluation.features import Moments, Plane, frechet_distance
-from acclimate.hardware import usable_cores
 from acclimate.models.protocol import Detector
 from acclimate.terminal import progress
 
@@ -106,15 +103,10 @@ def level_vectors(detector: Detector, images: Images) -> dict[str, tuple[Tensor,
     }
 
 
-def _batches(model: Model, images: ImageSet) -> Iterator[Images]:
-    for image in prefetched(model._resized, images.paths, workers=min(8, usable_cores())):
-        yield Images.stack([image.pixels], model._canvas(image)).to(model.device)
-
-
 def _clouds(model: Model, images: ImageSet, title: str) -> dict[str, _Cloud]:
     clouds = {"image": _Cloud(), "instance": _Cloud()}
     with progress(title, len(images)) as show:
-        for batch in _batches(model, images):
+        for batch in model.inputs(images.paths):
             for name, found in level_vectors(model.detector, batch).items():
                 clouds[name].add(*found)
             show(clouds["image"].images)

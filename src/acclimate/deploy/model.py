@@ -85,12 +85,23 @@ class Model:
         return list(self.stream([images] if isinstance(images, Image.Image | np.ndarray) else images, threshold))
 
     def stream(self, images: Iterable[ImageLike], threshold: float) -> Iterator[Detections]:
+        for batch, canvas in self._batches(images):
+            yield from self._detect_within_memory(batch, canvas, threshold)
+
+    def inputs(self, images: Iterable[ImageLike]) -> Iterator[Images]:
+        """The images in batches, as the detector gets them."""
+        return (self._stacked(batch, canvas) for batch, canvas in self._batches(images))
+
+    def _batches(self, images: Iterable[ImageLike]) -> Iterator[tuple[list[_Resized], tuple[int, int]]]:
         """Only images that need the same canvas share a batch, since padding would change their results."""
         resized = prefetched(self._resized, images, workers=min(8, usable_cores()))
         for canvas, alike in groupby(resized, self._canvas):
             size = max(1, _BATCH_PIXELS[self.device.type] // (canvas[0] * canvas[1]))
             while batch := list(islice(alike, size)):
-                yield from self._detect_within_memory(batch, canvas, threshold)
+                yield batch, canvas
+
+    def _stacked(self, batch: Sequence[_Resized], canvas: tuple[int, int]) -> Images:
+        return Images.stack([image.pixels for image in batch], canvas).to(self.device)
 
     def _resized(self, source: ImageLike) -> _Resized:
         image = Path(source) if isinstance(source, str | os.PathLike) else source
@@ -116,7 +127,7 @@ class Model:
 
     @torch.no_grad()
     def _detect(self, batch: Sequence[_Resized], canvas: tuple[int, int], threshold: float) -> list[Detections]:
-        images = Images.stack([image.pixels for image in batch], canvas).to(self.device)
+        images = self._stacked(batch, canvas)
         found = self.detector.detect(self.detector.features(images)).to(torch.device("cpu"))
         results = []
         for row, image in enumerate(batch):

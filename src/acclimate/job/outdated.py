@@ -1,4 +1,4 @@
-"""Which settings of a run's config file follow from others, and so must be derived again when an option changes those."""
+"""Which settings of a run's config file follow from others, and are derived again when an option changes those."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -3,7 +3,7 @@
 import copy
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from acclimate.data.batch import Batch
 from acclimate.models.protocol import Detector, matches
@@ -19,7 +19,8 @@ class EmaTeacher:
         self.rate = rate
         # Frozen weights and frozen norms are the same in both, so only what trains is averaged.
         trained = {name: parameter for name, parameter in student.named_parameters() if parameter.requires_grad}
-        self._own, self._students = [self.model.get_parameter(name) for name in trained], list(trained.values())
+        self._own: list[Tensor] = [self.model.get_parameter(name) for name in trained]
+        self._students: list[Tensor] = list(trained.values())
         self._copied = [matches(name, student.copied_layers) for name in trained]
 
     @torch.no_grad()

@@ -12,7 +12,7 @@ from acclimate.objectives.base import Domain, Terms
 
 @dataclass(frozen=True)
 class Supervised:
-    """One view of the labelled images, or of their `translated` copies. `prefix` tells its losses from another view's."""
+    """One view of the labelled images, or of their `translated` copies. `prefix` starts the names of its losses."""
 
     view: tuple[Augmentation, ...]
     augment: Augment

@@ -42,7 +42,8 @@ def run_stage(
             start = time.monotonic()
             result = trainer.step(next(batches))
             now, step = time.monotonic(), trainer.steps_done
-            entry = {"stage": trainer.stage, "step": step, "seconds": round(now - start, 4), **result.values}
+            entry: dict[str, Any] = {"stage": trainer.stage, "step": step, "seconds": round(now - start, 4)}
+            entry |= result.values
             if config.evaluate_every and step % config.evaluate_every == 0:
                 entry |= score()
                 now = time.monotonic()

@@ -13,9 +13,9 @@ _WARMUP_START = 0.01
 
 
 class _AdamW(torch.optim.AdamW):
-    """On a CPU the fused kernel copies every tensor that is not contiguous, and back. A channels-last one is, turned."""
+    """On a CPU the fused kernel copies what is not contiguous, so it gets channels-last tensors with turned axes."""
 
-    def _init_group(self, group: Any, *lists: list[torch.Tensor]) -> Any:  # type: ignore[override]
+    def _init_group(self, group: Any, *lists: list[torch.Tensor]) -> Any:
         result = super()._init_group(group, *lists)
         turned = [place for place, weight in enumerate(lists[0]) if weight.ndim == 4 and not weight.is_contiguous()]
         for tensors in lists:

@@ -13,7 +13,7 @@ PLAIN_STRIDE = 16
 
 
 class BlockBackbone(Backbone):
-    """`net` has `blocks`, after an embedding. The embedding counts as stage 1, and each quarter of the blocks as one."""
+    """`net` has `blocks`, after an embedding. That counts as stage 1, and each quarter of the blocks as one more."""
 
     net: Any
 

@@ -38,7 +38,7 @@ def outline(name: str, **options: Any) -> Any:
 
 
 def for_any_size(net: Any) -> dict[str, bool]:
-    accepted = {keyword for kind in type(net).__mro__ for keyword in inspect.signature(kind.__init__).parameters}
+    accepted = {keyword for kind in type(net).__mro__ for keyword in inspect.signature(kind).parameters}
     return {keyword: value for keyword, value in _ANY_SIZE.items() if keyword in accepted}
 
 

@@ -74,12 +74,12 @@ def _dotted(name: str) -> str:
 
 
 def _stages_of(net: Any) -> dict[str, int]:
-    """The stage of each parameter. They are declared in the order of use, so a stage ends with the module of its map."""
+    """By parameter. They are declared in the order of use, so a stage ends with the module of its map."""
     names = [name for name, _ in net.named_parameters()]
     dotted = list(map(_dotted, names))
     stem = [(1, names[0].removeprefix("model.").split(".")[0])]
     levels = [(level["reduction"].bit_length() - 1, level["module"]) for level in net.feature_info.info]
-    ends = {}
+    ends: dict[int, int] = {}
     for stage, module in stem + levels:
         inside = [place for place, name in enumerate(dotted) if name.startswith(_dotted(module) + ".")]
         ends[stage] = max([*inside, ends.get(stage, -1)])

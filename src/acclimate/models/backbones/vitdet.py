@@ -1,11 +1,10 @@
 """ViTDet's backbone: a ViT that attends within windows, but for four blocks, and that knows relative positions."""
 
-from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from timm.layers import calculate_drop_path_rates
+from timm.layers import LayerNorm
 from timm.models.vision_transformer import VisionTransformer
 from timm.models.vision_transformer_sam import Attention, Block, get_rel_pos
 from torch import Tensor, nn
@@ -39,7 +38,8 @@ class RelativeAttention(Attention):
         spare = q.new_zeros(*q.shape[:-1], -(self.head_dim + height + width) % 8)
         q, k = torch.cat([q * self.scale, by_row, by_column, spare], -1), torch.cat([k, rows, columns, spare], -1)
         v = F.pad(v, (0, q.shape[-1] - self.head_dim))
-        mixed = F.scaled_dot_product_attention(*(part.flatten(1, 2).transpose(1, 2) for part in (q, k, v)), scale=1)
+        q, k, v = (part.flatten(1, 2).transpose(1, 2) for part in (q, k, v))
+        mixed = F.scaled_dot_product_attention(q, k, v, scale=1)
         return self.proj(mixed[..., : self.head_dim].transpose(1, 2).reshape(x.shape))
 
 
@@ -53,12 +53,12 @@ class _Network(nn.Module):
             nn.init.trunc_normal_(torch.empty(1, *vit.patch_embed.grid_size, width), std=0.02)
         )
         self.blocks = nn.ModuleList()
-        for number, drop_path in enumerate(calculate_drop_path_rates(spec.drop_path, depth), 1):
+        for number, drop_path in enumerate(torch.linspace(0, spec.drop_path, depth, device="cpu").tolist(), 1):
             window = spec.attention_window if number % max(1, depth // 4) else 0
-            ratio, norm = first.mlp.fc1.out_features / width, partial(nn.LayerNorm, eps=1e-6)
-            block = Block(width, first.attn.num_heads, ratio, drop_path=drop_path, norm_layer=norm, window_size=window)
+            ratio, heads = first.mlp.fc1.out_features / width, first.attn.num_heads
+            block = Block(width, heads, ratio, drop_path=drop_path, norm_layer=LayerNorm, window_size=window)
             grid = window or _GLOBAL_GRID
-            block.attn = RelativeAttention(width, first.attn.num_heads, use_rel_pos=True, input_size=(grid, grid))
+            block.attn = RelativeAttention(width, heads, use_rel_pos=True, input_size=(grid, grid))
             self.blocks.append(block)
 
 

@@ -90,7 +90,8 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
     def outputs(self, features: Pyramid, sample: RcnnSample) -> RcnnOutputs:
         objectness, rpn_deltas = self.rpn.at(features, self.anchors(features), sample.anchors)
         vectors = self.head.embed(sample.regions.pool(features))
-        return RcnnOutputs(objectness, rpn_deltas, *self.head(vectors), vectors)
+        logits, deltas = self.head(vectors)
+        return RcnnOutputs(objectness, rpn_deltas, logits, deltas, vectors)
 
     def losses(self, outputs: RcnnOutputs, sample: RcnnSample, terms: Collection[LossTerm]) -> dict[str, Tensor]:
         return supervised_losses(
