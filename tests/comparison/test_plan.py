@@ -152,3 +152,30 @@ def test_a_folder_that_is_not_ours_is_never_overwritten(scenes, tmp_path, name):
     with pytest.raises(InputError, match="is not from a comparison"):
         compare(out=tmp_path, methods=["aldi++"], overwrite=True, **given(scenes))
     assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_a_runs_config_file_does_not_turn_other_methods_into_its_own(finished, tmp_path):
+    choices = {"seeds": 1, "methods": ["mean-teacher", "sada", "aldi++"]}
+    request = make_request(tmp_path, choices, {"config": finished / "config.yaml"}, time.monotonic())
+    drafts = drafts_of(request)
+    configs = [
+        entry.last["method"].whole for entry in make_plan(request, drafts, usual_lengths(request, drafts[0])).entries
+    ]
+    parts = [
+        (len(c.distill.hard), len(c.distill.soft), c.align.image, c.burn_in_kind, c.burn_in_steps, c.steps)
+        for c in configs
+    ]
+    assert parts == [(2, 0, "none", "fixed", 2, 2), (0, 0, "sada", "none", 0, 4), (0, 4, "none", "robust", 2, 2)]
+
+
+def test_files_are_recorded_so_that_any_folder_finds_them(scenes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text("distill: {hard: [class]}")
+    request = make_request("out", {"methods": ["mine.yaml", "sada"]}, given(scenes), time.monotonic())
+    assert request.choices.methods == [str(tmp_path / "mine.yaml"), "sada"]
+
+
+def test_a_mistake_in_an_objective_is_found_before_any_training(scenes, tmp_path):
+    with pytest.raises(InputError, match="maps 0 to 4"):
+        compare(out=tmp_path, methods=["at"], **given(scenes, set={"align.level": 9}))
+    assert not (tmp_path / "runs").exists()

@@ -4,11 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from tiny_runs import log_of, options, same_weights
 
 import acclimate
+from acclimate.demonstration.scenes import write_set
 from acclimate.training.trainer import Trainer
 
 GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-method.md"
@@ -41,6 +43,11 @@ def test_the_guides_objective_trains_and_resumes(scenes, finished, tmp_path, mon
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "step", step)
         acclimate.adapt(**values | {"out": tmp_path / "stopped"})
+    code = values["method"].read_text()
+    values["method"].write_text(code.replace("0.1 *", "0.2 *"))
+    with pytest.raises(acclimate.InputError, match="files of method have changed"):
+        acclimate.adapt(out=tmp_path / "stopped", resume=True)
+    values["method"].write_text(code)
     acclimate.adapt(out=tmp_path / "stopped", resume=True)
     assert same_weights(tmp_path / "stopped", tmp_path / "run")
 
@@ -60,6 +67,22 @@ def test_umt_translates_if_needed_and_else_takes_folders(scenes, tmp_path):
 
     assert run("same", *(shutil.copytree(made[domain], tmp_path / domain) for domain in ("source", "target")))
     assert not run("untranslated", *(shutil.copytree(scenes / d, tmp_path / "plain" / d) for d in ("source", "target")))
+
+
+def test_a_runs_own_translation_serves_other_seeds_survives_overwriting_and_moves_with_it(scenes, tmp_path):
+    write_set(tmp_path / "source", 20, False, np.random.default_rng(0))  # Enough for some to be held out.
+    quick = {"translation.steps": 1, "translation.fid_network": "none"}
+    changes = {"source": tmp_path / "source.json", "source_val": None, "burn_in_steps": None, "steps": 1}
+    values = options(scenes, tmp_path / "run", method="umt", set=quick, **changes)
+    acclimate.adapt(**values)
+    acclimate.adapt(config=tmp_path / "run" / "config.yaml", seed=1, out=tmp_path / "other")
+    record = tmp_path / "run" / "translation" / "translation.json"
+    written = record.stat().st_mtime_ns
+    acclimate.adapt(**values, overwrite=True)
+    assert record.stat().st_mtime_ns == written
+    moved = (tmp_path / "run").rename(tmp_path / "moved")
+    (moved / "summary.json").unlink()
+    assert acclimate.adapt(out=moved, resume=True).method == "umt"
 
 
 def test_the_oracles_train_on_the_targets_labels_and_say_so(scenes, tmp_path):

@@ -108,7 +108,7 @@ def test_every_setting_is_tried_somewhere():
         "adapt": "decay_steps",
         "distill": "teacher_view probabilistic quality_weight",
         "align": "consistency image_weight instance_weight level",
-        "augment": "window_sides smallest_scale",
+        "augment": "window_sides smallest_scale smallest_window",
     }
     elsewhere |= {f"{section}.{name}" for section, names in sections.items() for name in names.split()}
     # The other families, and translation, have tests of their own.
@@ -136,6 +136,8 @@ def test_every_setting_is_tried_somewhere():
         ("aldi++", {"distill.hard": ["giou"]}, "this detector has only objectness"),
         ("aldi++", {"distill.probabilistic": ["class"]}, "detector.gaussian"),
         ("aldi++", {"target_share": 0.01}, "Use at least 5"),
+        ("mean-teacher", {"adapt.source_pair": "weak"}, "is the weak view too"),
+        ("aldi++", {"augment.multi_scale": False, "augment.smallest_scale": 0.5}, "multi_scale is off"),
         ("sada", {"teacher": "frozen", "adapt.ema_rate": 0}, "nothing is learned from a teacher"),
         ("sada", {"target_share": 1}, "both domains"),
         ("oracle", {}, "--target-labels is missing"),

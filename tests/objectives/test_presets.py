@@ -161,3 +161,7 @@ def test_without_an_ema_the_student_is_delivered(teacher):
     labeller = method(lambda batch, student, teacher: teacher, None).state_dict()
     torch.testing.assert_close(method.teacher.model.state_dict(), method.student.state_dict(), rtol=0, atol=0)
     assert all(torch.equal(labeller[name], start[name]) for name in start) == (teacher == "frozen")
+
+
+def test_sadas_consistency_goes_with_either_of_its_discriminators():
+    assert set(losses_of(method_of("sada", **{"align.image": "at"}))) == set(SOURCE | aligned(SADA[:2]))

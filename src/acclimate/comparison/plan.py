@@ -14,12 +14,12 @@ from acclimate.comparison.runs import Run, last_run
 from acclimate.comparison.twins import supervised
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, as_json, to_config
-from acclimate.data.records import Category
 from acclimate.errors import InputError
 from acclimate.job.effects import idle_keys, require_effect
-from acclimate.job.resolve import require_workable
+from acclimate.job.resolve import require_objectives, require_workable
 from acclimate.job.start import starting_model, stored_start
 from acclimate.job.supply import build_feed
+from acclimate.models.store import StoredModel
 
 _ALWAYS_WELCOME = {*DATA_KEYS, *STEP_KEYS.values(), "seed"}
 
@@ -108,15 +108,16 @@ def _why_idle(key: str, draft: Draft, config: Config) -> str | None:
 
 def require_startable(runs: Sequence[Run]) -> None:
     """Find what only the start of a run would: missing weights, unknown classes, gaps in a translation."""
-    classes: dict[str, tuple[Category, ...]] = {}
+    models: dict[str, StoredModel] = {}
     for run in runs:
         config, data = run.config, run.inputs.data
         if config.devices > 1 and config.device != "cpu" and config.devices > torch.cuda.device_count() > 0:
             raise InputError(f"--devices {config.devices}: PyTorch sees {torch.cuda.device_count()} GPUs here.")
-        model = config.model_dump_json(include={"model", "weights", "source", "class_map"})
-        if model not in classes:
-            classes[model] = starting_model(config, data.source, stored_start(config)).info.classes
+        model = config.model_dump_json(include={"model", "weights", "detector", "source", "class_map"})
+        if model not in models:
+            models = {model: starting_model(config, data.source, stored_start(config))}  # One at a time, for memory.
+        require_objectives(config, models[model].detector)
         if run.translation is None:
-            build_feed(config, data, classes[model])
+            build_feed(config, data, models[model].info.classes)
         elif data.target is None:
             raise InputError("--target is missing. Pass the folder of unlabelled images to translate to.")

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from acclimate.comparison.folder import Choices, ComparisonFolder
-from acclimate.comparison.rows import Row, rows_of
+from acclimate.comparison.rows import Row, absolute_choice, rows_of
 from acclimate.config.flat import as_json, to_config
 from acclimate.errors import InputError
 from acclimate.job import request as job
@@ -40,13 +40,16 @@ def make_request(out: Path | str, choices: Mapping[str, Any], options: Mapping[s
         raise InputError("--resume keeps the comparison in --out and --overwrite replaces it. Pass only one.")
     folder = ComparisonFolder(Path(out).expanduser().absolute())
     folder.require_ours()
+    names_rows = bool(choices.get("methods") or choices.get("sweep"))
     # A request to resume is one that need not be complete.
-    parsed = job.make_request(out, {**options, "resume": True, "overwrite": False}, started)
+    parsed = job.make_request(out, {**options, "resume": True, "overwrite": False}, started, any_method=names_rows)
     values = as_json(to_config(parsed.given))
     shared = {key: values[key] for key in parsed.given}
     asked = {name: value for name, value in choices.items() if value is not None}
     asked |= {name: [asked[name]] for name in ("methods", "sweep") if isinstance(asked.get(name), str)}
-    asked |= {name: [str(item) for item in asked[name]] for name in ("methods", "sweep") if name in asked}
+    asked |= {
+        name: [absolute_choice(str(item)) for item in asked[name]] for name in ("methods", "sweep") if name in asked
+    }
     method = shared.pop("method", None)  # A run's config.yaml has one.
     if method and not asked.keys() & {"methods", "sweep"}:
         asked["methods"] = [method]

@@ -72,6 +72,11 @@ def _is_key_sweep(sweep: str) -> bool:
     return "=" in sweep and not sweep.endswith((".yaml", ".yml"))
 
 
+def absolute_choice(choice: str) -> str:
+    """A method or a sweep, such that it means the same from any folder."""
+    return choice if _is_key_sweep(choice) else with_absolute_paths({"method": choice}, Path.cwd())["method"]
+
+
 def rows_of(methods: Sequence[str], sweeps: Sequence[str]) -> list[Row]:
     """Sweeps change one thing at a time. One over a key applies to every method, and a file brings its own method."""
     by_key = [sweep for sweep in sweeps if _is_key_sweep(sweep)]

@@ -1,21 +1,18 @@
 """Trainings, cut into runs of one stage each. A run is named by all that decides its score, so equal ones are one."""
 
-import hashlib
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from acclimate.comparison.twins import supervised
 from acclimate.config import LAYOUT_KEYS, STAGES, Config, StageName
 from acclimate.config.flat import DATA_KEYS, as_json, to_config
-from acclimate.data.folders import list_images
-from acclimate.data.records import ImageSet, pooled
 from acclimate.data.run_data import RunData
 from acclimate.job.effects import idle_keys
-from acclimate.models.store import MODEL_FILE
+from acclimate.job.fingerprints import digest, digest_of_path
+from acclimate.job.supply import source_to_translate
 
 # The other settings spell out all that these stand for.
 _NAMES = ("method", "burn_in_kind")
@@ -30,12 +27,6 @@ class Inputs:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         return self.data.fingerprints()
-
-    def source_to_translate(self, config: Config) -> ImageSet:
-        """With the images that this seed holds out, since another seed trains on them."""
-        source, held_out = self.data.source, None if config.source_val else self.data.source_val
-        images = (source if held_out is None else pooled(source, held_out)).images
-        return images.take(sorted(range(len(images)), key=images.paths.__getitem__))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +74,9 @@ class Run:
         files = {role: self.inputs.fingerprints[role] for role in DATA_KEYS if values.get(role)}
         for key in ("model", "weights", "translation.source", "translation.target"):
             if values.get(key) and Path(values[key]).is_absolute():
-                files[key] = _digest_of_path(Path(values[key]))
+                files[key] = digest_of_path(Path(values[key]))
         if config.has_own_objectives:
-            files["method"] = _digest_of_path(Path(config.method))
+            files["method"] = digest_of_path(Path(config.method))
         values = {key: value for key, value in values.items() if key not in (*files, *DATA_KEYS)}
         values |= {f"files of {key}": digest for key, digest in files.items()}
         return values | {"burn-in": self.before and self.before.name, "translation": self.translation}
@@ -97,8 +88,8 @@ class Run:
         if all(getattr(config.translation, domain) for domain in config.translated_domains):
             return None
         facts = self.inputs.data.image_facts
-        source = [facts[path].digest.hex() for path in self.inputs.source_to_translate(config).paths]
-        return _digest(
+        source = [facts[path].digest.hex() for path in source_to_translate(config, self.inputs.data).paths]
+        return digest(
             [source, self.inputs.fingerprints.get("target"), config.translation.steps, config.translation.fid_network]
         )
 
@@ -106,7 +97,7 @@ class Run:
     def name(self) -> str:
         config = self.config
         kind = "adapted" if config.uses_target else "source-only" if config.labels == "source" else "oracle"
-        return f"{kind}{'-burn-in' if self.stage == 'burn_in' else ''}-seed{config.seed}-{_digest(self.identity)}"
+        return f"{kind}{'-burn-in' if self.stage == 'burn_in' else ''}-seed{config.seed}-{digest(self.identity)}"
 
     @property
     def chain(self) -> list["Run"]:
@@ -126,19 +117,3 @@ def last_run(config: Config, inputs: Inputs, kept: Collection[str]) -> Run:
             run = Run(config, stage, run, inputs, kept)
     assert run is not None
     return run
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
-
-
-def _digest_of_path(path: Path) -> str:
-    """Of a file, a run folder's model, or a folder's images. What is missing is refused by its own reader."""
-    files = [path] if not path.is_dir() else [path / MODEL_FILE] if (path / MODEL_FILE).exists() else list_images(path)
-    return _digest([_digest_of_file(file, file.stat().st_mtime_ns) for file in files if file.exists()])
-
-
-@cache
-def _digest_of_file(file: Path, changed: int) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

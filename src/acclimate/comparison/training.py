@@ -16,7 +16,7 @@ from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job.folder import RunFolder
 from acclimate.job.launch import launch
-from acclimate.job.supply import TRANSLATING_SHARE
+from acclimate.job.supply import TRANSLATING_SHARE, source_to_translate
 from acclimate.terminal import notify
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.translation.record import TranslationSummary
@@ -95,7 +95,7 @@ class Training:
             assert target is not None
             sharing = len({other.translation for other, _ in self._runs.values()} - {None})
             self._translations[name] = translate_sets(
-                run.inputs.source_to_translate(config),
+                source_to_translate(config, run.inputs.data),
                 target,
                 self._request.folder.translations / name,
                 steps=config.translation.steps,

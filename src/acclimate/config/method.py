@@ -23,6 +23,10 @@ class Stage(Section):
     warmup_steps: NonNegativeInt = 100
     decay_steps: PositiveInt | None = None
 
+    @property
+    def has_second_view(self) -> bool:
+        return self.source_pair == "translated" or (self.source_pair == "weak" and bool(self.source_view))
+
 
 class Distill(Section):
     """What the student learns from the teacher on the target.

@@ -24,8 +24,6 @@ from acclimate.data.images import decode
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.data.views import Margins, View, Window, resize
 
-__all__ = ["ImageStore", "Stream", "prefetched", "resize", "training_sizes"]
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -123,13 +121,15 @@ class Stream:
         return [int(orders[epoch][place]) for epoch, place in zip(epochs.tolist(), places, strict=True)]
 
     def _view(self, index: int, short_side: int, flip: bool, random: np.random.Generator) -> View:
-        size, sides = self.store.images.sizes[index], self.augment.window_sides
+        size, share = self.store.images.sizes[index], self.augment.smallest_window
+        sides = self.augment.window_sides or ((np.ceil(share * size).astype(np.int64), size) if share < 1 else None)
         window = Window(0, 0, *size.tolist()) if sides is None else Window.draw(size, sides, random)
         shape = resized_shape((window.height, window.width), short_side, self.store.max_side)
         return View(size, window, shape, flip, Margins.draw(shape, random) if self.crop else None)
 
     def _images(self, store: ImageStore, views: list[tuple[int, View]], canvas: tuple[int, int]) -> Images:
-        shrink = self.augment.window_sides is None  # A window is enlarged, so it needs all the pixels there are.
+        # A window is enlarged, so it needs all the pixels there are.
+        shrink = self.augment.window_sides is None and self.augment.smallest_window == 1
         return Images.stack([view.pixels(store.load(index, shrink)) for index, view in views], canvas)
 
 

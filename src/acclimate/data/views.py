@@ -30,7 +30,7 @@ class Window:
     width: int
 
     @classmethod
-    def draw(cls, size: NDArray[np.int64], sides: tuple[int, int], random: np.random.Generator) -> "Window":
+    def draw(cls, size: NDArray[np.int64], sides: tuple[Any, Any], random: np.random.Generator) -> "Window":
         """Height and width are each uniform within `sides`, as far as the image's `size` allows."""
         extents = random.integers(np.minimum(size, sides[0]), np.minimum(size, sides[1]), endpoint=True)
         return cls(*random.integers(size - extents, endpoint=True).tolist(), *extents.tolist())

@@ -12,7 +12,7 @@ from acclimate.config.presets import NAMED_WEIGHTS, flatten, is_named_model
 from acclimate.data.folders import absolute
 from acclimate.errors import InputError
 from acclimate.job.methods import is_own_method
-from acclimate.job.outdated import outdated_keys
+from acclimate.job.outdated import keys_of_the_method, outdated_keys
 from acclimate.job.settings_file import read_settings
 from acclimate.terminal import notify
 
@@ -30,8 +30,13 @@ def config_text(config: Config, given: Mapping[str, Any]) -> str:
     return HEADER + settings + _CHOSEN_COMMENT + yaml.safe_dump({"chosen": chosen}, default_flow_style=None)
 
 
-def merge_request(options: Mapping[str, Any], file: Path | None) -> tuple[dict[str, Any], frozenset[str]]:
-    """Options over a config file, and the keys that no run wrote. Paths in the file start from its folder."""
+def merge_request(
+    options: Mapping[str, Any], file: Path | None, any_method: bool = False
+) -> tuple[dict[str, Any], frozenset[str]]:
+    """Options over a config file, and the keys that no run wrote. Paths in the file start from its folder.
+
+    With `any_method`, the result is to be shared by several methods, and so holds nothing of the run's own.
+    """
     options = with_absolute_paths(options, Path.cwd())
     if file is None:
         return options, frozenset(options)
@@ -43,7 +48,9 @@ def merge_request(options: Mapping[str, Any], file: Path | None) -> tuple[dict[s
         to_config(stored)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
-    if chosen and (outdated := outdated_keys(stored, options, chosen)):
+    outdated = outdated_keys(stored, options, chosen) if chosen else set()
+    outdated |= keys_of_the_method(stored, chosen) if chosen and any_method else set()
+    if outdated:
         sections = dict.fromkeys(key.partition(".")[0] for key in stored if key in outdated)
         notify(f"The options change the run of {file}, so settings are derived again for: {', '.join(sections)}.")
         stored = {key: value for key, value in stored.items() if key not in outdated}

@@ -36,8 +36,11 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     for stage in STAGES:
         yield not config.steps_of(stage), _section(stage), f"the run has no {stage} steps"
         yield optimizer.schedule == "constant", [f"{stage}.decay_steps"], "optimizer.schedule is constant"
+        is_weak_twice = config.stage(stage).source_pair == "weak" and not config.stage(stage).source_view
+        yield is_weak_twice, [f"{stage}.source_pair"], f"{stage}.source_view is the weak view too"
         yield config.stage(stage).ema_rate == 0, [f"{stage}.ema_start"], f"{stage}.ema_rate is 0"
     yield not config.steps, [*_section("distill"), *_section("align")], "the run has no adapt steps"
+    yield not config.burn_in_steps and config.burn_in_kind != "none", ["burn_in_kind"], "the run has no burn_in steps"
     yield not adapts, ["target_share", "norm_statistics"], "the run does not train on the target"
     yield not teaches, ["teacher", *_section("distill")], "nothing is learned from a teacher"
     sourceless = adapts and config.target_share == 1
@@ -61,6 +64,9 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     if not config.has_own_objectives:
         yield "mask" not in views, ["augment.mask_block", "augment.mask_share"], "no view is masked"
         yield "blur" not in views, ["augment.blur_deviation"], "no view is blurred"
+    yield not config.augment.multi_scale, ["augment.smallest_scale"], "augment.multi_scale is off"
+    for domain in ("source", "target"):
+        yield domain not in config.translated_domains, [f"translation.{domain}"], f"no {domain} view is translated"
     yield not config.uses_translation, _section("translation"), "no view is translated"
     has_folders = config.translation.source is not None or config.translation.target is not None
     yield has_folders, ["translation.steps", "translation.fid_network"], "the translated folders are given"

@@ -5,7 +5,7 @@ from typing import Any
 
 from acclimate.config import STEP_KEYS
 from acclimate.config.flat import DATA_KEYS
-from acclimate.config.presets import is_named_model, method_named
+from acclimate.config.presets import is_named_model, method_named, preset_names
 from acclimate.job.methods import method_settings
 
 _FOLLOW_THE_SIZE = (
@@ -13,6 +13,7 @@ _FOLLOW_THE_SIZE = (
     *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors"),
 )
 _FOLLOW_THE_PRESET = (
+    "augment.smallest_",
     "optimizer.",
     "distill.threshold",
     "distill.quality_weight",
@@ -21,7 +22,8 @@ _FOLLOW_THE_PRESET = (
     "adapt.decay_steps",
 )
 _DEPENDENTS = {
-    "source": ("image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
+    "target": ("translation.source", "translation.target"),
+    "source": ("translation.source", "translation.target", "image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
     "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
     "batch_size": ("optimizer.learning_rate",),
     "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate"),
@@ -62,8 +64,14 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         if key in changed | replaced:
             dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps", f"{stage}.decay_steps"]
     dependents += [name for key in changed | replaced - {"weights"} for name in _DEPENDENTS.get(key, ())]
-    if "recipe" in changed or (stored.get("recipe") and "model" in changed and not trained):
-        dependents += [key for key in stored if key not in DATA_KEYS]
+    if "recipe" in changed or (stored.get("recipe") and not trained and ("model" in changed or new_method != method)):
+        dependents += [key for key in stored if key not in (*DATA_KEYS, "recipe", "model", "weights")]
 
     following = {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
     return (replaced | following) - options.keys()
+
+
+def keys_of_the_method(stored: Mapping[str, Any], chosen: Collection[str]) -> set[str]:
+    """Those that would undo any other method. Lengths stay, since they are to be the same for all."""
+    outdated = {key for name in preset_names("methods") for key in outdated_keys(stored, {"method": name}, chosen)}
+    return outdated - {key for key in STEP_KEYS.values() if stored.get(key) and not stored.get("recipe")}

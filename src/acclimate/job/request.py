@@ -34,7 +34,9 @@ class Request:
     stop_at: float = math.inf
 
 
-def make_request(out: Path | str, options: Mapping[str, Any], started: float, train_only: bool = False) -> Request:
+def make_request(
+    out: Path | str, options: Mapping[str, Any], started: float, train_only: bool = False, any_method: bool = False
+) -> Request:
     """Check all that can be checked without PyTorch or the data, so that a typing mistake is answered at once."""
     options = {key: value for key, value in options.items() if value is not None}
     resume, overwrite, file = options.pop("resume", False), options.pop("overwrite", False), options.pop("config", None)
@@ -49,7 +51,7 @@ def make_request(out: Path | str, options: Mapping[str, Any], started: float, tr
         options |= {"method": "source-only", "target": None}
 
     root = options.pop("data_root", None)
-    given, typed = merge_request(options, None if file is None else Path(file))
+    given, typed = merge_request(options, None if file is None else Path(file), any_method)
     if root is not None:
         given = _recipe_data(given, Path(root).expanduser().absolute()) | given
     if resume:  # The run itself can supply what is missing.

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
+
 from acclimate.config import STAGES, Config
+from acclimate.data.draws import seeded
 from acclimate.data.run_data import RunData, read_run_data
 from acclimate.errors import InputError
 from acclimate.job import rules
@@ -11,9 +14,11 @@ from acclimate.job.effects import require_effect
 from acclimate.job.request import Request
 from acclimate.job.settings import Settings
 from acclimate.job.start import Start, apply_model
-from acclimate.objectives.parts import stream_sizes
+from acclimate.models.protocol import Detector
+from acclimate.objectives.parts import parts_of, stream_sizes
 from acclimate.training.world import World
 
+_TOLERATED_ROUNDING = 0.08
 _DATA_OPTIONS = {"source", "source_val", "target", "target_test", "target_labels", "class_map", "drop_empty_source"}
 
 
@@ -40,6 +45,7 @@ def resolve(
     before_reading()
     data = data or read_data(settings.config, world)
     rules.derive_from_source(settings, data.source, world.device, start)
+    _warn_of_rounding(settings)
     return Resolved(settings, start, data)
 
 
@@ -70,4 +76,22 @@ def require_workable(config: Config, world: World) -> None:
         raise InputError(
             f"--batch-size {config.batch_size} is too small: each device needs an image of each domain that is "
             "trained on. " + (f"Use at least {least}." if least else "Bring target_share nearer to a half.")
+        )
+
+
+def require_objectives(config: Config, detector: Detector) -> None:
+    """A mistake in them must not wait for the end of the burn-in."""
+    with seeded(torch.device("cpu")):
+        domains = {objective.domain for objective, _ in parts_of(config, "adapt", detector)}
+    if config.uses_target and "target" not in domains:
+        raise InputError(f"{config.method}: no objective has the domain 'target', so nothing would be adapted.")
+
+
+def _warn_of_rounding(settings: Settings) -> None:
+    config = settings.config
+    share = stream_sizes(config, "adapt").get("target", 0) / config.batch_size
+    if config.steps and config.uses_target and abs(share - config.target_share) > _TOLERATED_ROUNDING:
+        settings.warnings.append(
+            f"in a batch of {config.batch_size}, the target's share is {share:.0%} and not {config.target_share:.0%}. "
+            "A multiple of 12 divides exactly for every named method."
         )

@@ -9,6 +9,7 @@ from acclimate.config.presets import method_named
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
+from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
 
 _REMEDY = "Resume with what the run started with, or start a new run with another --out."
@@ -34,11 +35,17 @@ def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> C
         ]
         if changes:
             raise InputError(f"Cannot resume {folder.path}: {'; '.join(changes)}. {_REMEDY}")
+    for domain in plan.config.translated_domains:
+        if f"translation.{domain}" in plan.reasons:  # The run's own copies move with its folder.
+            planned[f"translation.{domain}"] = str(folder.translation / domain)
     return to_config(planned | {key: value for key, value in given.items() if key in movable})
 
 
 def require_same_data(plan: Plan, data: RunData, config: Config, folder: RunFolder) -> None:
-    now = data.fingerprints()
+    now = fingerprints(config, data)
+    for key in plan.data.keys() - set(DATA_KEYS):
+        if now.get(key) != plan.data[key]:
+            raise InputError(f"Cannot resume {folder.path}: the files of {key} have changed. {_REMEDY}")
     for role in DATA_KEYS:
         if now.get(role) != plan.data.get(role):
             option, path = f"--{role.replace('_', '-')}", getattr(config, role) or config.source

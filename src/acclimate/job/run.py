@@ -8,27 +8,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from acclimate.config import StageName
 from acclimate.config.flat import as_json, to_config
-from acclimate.data.draws import seeded
 from acclimate.data.run_data import RunData
 from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import choose_device
 from acclimate.job import rules
 from acclimate.job.budget import plan_minutes
 from acclimate.job.conclusion import score_models, summarise, write_results
+from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.request import Request
-from acclimate.job.resolve import read_data, require_workable, resolve
+from acclimate.job.resolve import read_data, require_objectives, require_workable, resolve
 from acclimate.job.resuming import require_same_data, resumed_config
 from acclimate.job.stages import Stages
 from acclimate.job.start import starting_model, stored_start
 from acclimate.job.supply import build_feed, translate_if_needed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import load_model
-from acclimate.objectives.parts import parts_of
 from acclimate.report.summary import Summary
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed
@@ -95,8 +92,7 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
     resolved = resolve(request, world, before_reading=require_free)
     settings, data = resolved.settings, resolved.data
     model = starting_model(settings.config, data.source, resolved.start.stored)
-    with seeded(torch.device("cpu")):  # A mistake in the objectives must not wait for the end of the burn-in.
-        parts_of(settings.config, "adapt", model.detector)
+    require_objectives(settings.config, model.detector)
 
     lock()
     translate_if_needed(settings, data, folder, world, request.overwrite)
@@ -117,7 +113,7 @@ def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[],
         config=config,
         reasons=settings.reasons,
         model=model.info,
-        data=data.fingerprints(),
+        data=fingerprints(config, data),
         warnings=settings.warnings,
     )
     world.from_leader(lambda: folder.begin(plan, request.overwrite))

@@ -1,16 +1,18 @@
 """What a run trains on: the labels that its method may see, bare target images, and translated copies."""
 
+from functools import partial
+
 from acclimate.config import Config
-from acclimate.data.records import Category, pooled
+from acclimate.data.records import Category, ImageSet, pooled
 from acclimate.data.run_data import RunData
-from acclimate.errors import InputError
+from acclimate.errors import InputError, Interrupted
 from acclimate.job.folder import RunFolder
 from acclimate.job.settings import Settings
 from acclimate.job.start import in_model_classes
 from acclimate.training.feed import Feed
 from acclimate.training.world import World
 from acclimate.translation.folders import translated_copies
-from acclimate.translation.run import translate_sets
+from acclimate.translation.run import OtherTranslation, translate_sets
 
 TRANSLATING_SHARE = 0.25
 
@@ -29,6 +31,13 @@ def build_feed(config: Config, data: RunData, classes: tuple[Category, ...]) -> 
     return Feed(labelled, data.target, config, translated)
 
 
+def source_to_translate(config: Config, data: RunData) -> ImageSet:
+    """With the images that this seed holds out, since another seed trains on them."""
+    held_out = None if config.source_val else data.source_val
+    images = (data.source if held_out is None else pooled(data.source, held_out)).images
+    return images.take(sorted(range(len(images)), key=images.paths.__getitem__))
+
+
 def translate_if_needed(settings: Settings, data: RunData, folder: RunFolder, world: World, overwrite: bool) -> None:
     """Into the run folder, whose config then names the copies as if they had been given."""
     config = settings.config
@@ -40,17 +49,30 @@ def translate_if_needed(settings: Settings, data: RunData, folder: RunFolder, wo
             "A run translates images only on one device, and with a --target. Run `acclimate translate` first, and "
             "pass its folders with --set translation.source=... translation.target=..."
         )
-    summary = translate_sets(
-        data.source.images,
+    for option, images in (("--source", config.source), ("--target", config.target)):
+        if images and folder.path.resolve().is_relative_to(images.resolve()):
+            raise InputError(
+                f"--out {folder.path} lies in {option}, so the copies would join its images. Choose another."
+            )
+    translate = partial(
+        translate_sets,
+        source_to_translate(config, data),
         data.target,
         folder.translation,
         steps=config.translation.steps,
         seconds=None if config.minutes is None else TRANSLATING_SHARE * 60 * config.minutes,
         seed=config.seed,
         device=world.device,
-        overwrite=overwrite,
         fid_network=config.translation.fid_network,
     )
+    try:
+        summary = translate()
+    except OtherTranslation:  # The same one is worth keeping, even when the run is replaced.
+        if not overwrite:
+            raise
+        summary = translate(overwrite=True)
+    except Interrupted:
+        raise Interrupted("Stopped and saved while translating. Go on by repeating the whole command.") from None
     world.notify(summary.text())
     for domain in missing:
         settings.overrule(f"translation.{domain}", str(getattr(summary, domain)), "translated by this run")

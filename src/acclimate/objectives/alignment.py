@@ -83,7 +83,8 @@ class Alignment(nn.Module):
             losses["instance"] = weight * _mean(
                 errors(self._instance_logits(instances, -self.instance.reversal)), instances
             )
-        if self.settings.consistency and self.image and self.instance and instances:
+        are_sadas = self.settings.image == self.settings.instance == "sada"
+        if self.settings.consistency and are_sadas and self.image and self.instance and instances:
             of_images = [x.sigmoid() for x in self._image_logits(maps, _CONSISTENCY_SHARE * self.image.reversal)]
             of_instances = self._instance_logits(instances, _CONSISTENCY_SHARE * self.instance.reversal).sigmoid()
             losses["consistency"] = _mean((instances.average(of_images) - of_instances).abs(), instances)

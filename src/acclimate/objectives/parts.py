@@ -15,7 +15,7 @@ Parts = list[tuple[Objective, int]]
 
 def stream_sizes(config: Config, stage: StageName) -> dict[Domain, int]:
     """The images of each domain in a step. The batch counts views, so a source image with a pair counts twice."""
-    views = 1 if config.stage(stage).source_pair == "none" else 2
+    views = 1 + config.stage(stage).has_second_view
     if stage == "burn_in" or not config.uses_target:
         return {"source": config.batch_size // views}
     if config.target_share == 1:
@@ -32,7 +32,8 @@ def parts_of(config: Config, stage: StageName, student: Detector) -> Parts:
     objectives: list[Objective] = [
         Supervised(source.source_view, config.augment, alignment, fixed_anchors=fixed_anchors)
     ]
-    if (pair := source.source_pair) != "none":
+    if source.has_second_view:
+        pair = source.source_pair
         objectives.append(
             Supervised((), config.augment, alignment, pair == "translated", f"loss_{pair}", fixed_anchors)
         )

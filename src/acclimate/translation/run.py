@@ -24,6 +24,10 @@ from acclimate.translation.settings import Options, choose_networks
 from acclimate.translation.workspace import Workspace, copy_names
 
 
+class OtherTranslation(InputError):
+    """The folder holds a translation of other images, or with other options."""
+
+
 def translate_sets(
     source: ImageSet,
     target: ImageSet,
@@ -86,7 +90,7 @@ def _same_plan(folder: Workspace, options: Options, copies: dict[str, dict[str, 
     other_images = [d for d in DOMAINS if list(copies[d].values()) != list(plan.copies[d].values())]
     if changed or other_images:
         difference = f"of other {other_images[0]} images" if other_images else f"with another {changed[0]}"
-        raise InputError(
+        raise OtherTranslation(
             f"{folder.path} holds a translation {difference}. Choose another --out, or replace it with --overwrite."
         )
     return plan

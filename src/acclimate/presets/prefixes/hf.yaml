@@ -11,4 +11,8 @@ optimizer:
   weight_decay: 0.0001
   decay_norms: false
   clip_norm: 0.1
+# A DETR sees where in the image it is. Without crops it learns the source's layout, and sizes as shares of the image.
+augment:
+  smallest_window: 0.5
+  smallest_scale: 0.6
 base_rate: {rate: 0.002, batch_size: 4}
