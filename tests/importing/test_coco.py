@@ -15,8 +15,9 @@ from importing.cases import weights, zoo_contents
 
 import acclimate
 from acclimate import InputError
+from acclimate.config.presets import model_preset, preset_names
 from acclimate.importing import coco, download
-from acclimate.importing.coco import coco_model
+from acclimate.importing.coco import COCO_FILES, coco_model
 from acclimate.importing.download import PublicFile, fetch
 
 _PREDICTOR = {
@@ -120,6 +121,5 @@ def test_several_at_once_share_one_download(server):
     assert server.requests == 1
 
 
-def test_a_model_without_them(server):
-    with pytest.raises(InputError, match="rcnn-small has none"):
-        coco_model("rcnn-small")
+def test_the_presets_that_start_from_coco_are_those_with_a_file():
+    assert {name for name in preset_names("models") if model_preset(name).weights == "coco"} == COCO_FILES.keys()

@@ -62,3 +62,19 @@ def test_no_rule_changes_what_the_user_set():
     given = {"image_size": 200, "detector.max_detections": 7, "adapt.ema_rate": 0.5}
     config = derived((256, 256), (12, 12), per_image=400, **given)
     assert (config.image_size, config.detector.max_detections, config.adapt.ema_rate) == (200, 7, 0.5)
+
+
+def test_batch_norms_get_several_images_however_large():
+    assert [derived((3000, 4000), (10, 10), model=name).micro_batch_size for name in ("rcnn-small", "yolov5n")] == [
+        1,
+        8,
+    ]
+
+
+def test_only_a_trained_yolo_is_adapted_gently():
+    configs = [derived((256, 256), (18, 18), model="yolov5n", method=method) for method in ("aldi++", "mic")]
+    assert [(c.adapt.rate_factor, c.norm_statistics) for c in configs] == [(0.125, "frozen"), (1, "source")]
+
+
+def test_a_yolo_may_have_its_own_backbone():
+    assert derived((256, 256), (18, 18), model="yolov5n", **{"detector.backbone": None}).detector.backbone is None

@@ -182,3 +182,13 @@ def test_another_kind_of_burn_in_replaces_what_a_runs_file_had_derived(finished,
     acclimate.adapt(config=tmp_path / "sada" / "config.yaml", method="at", out=tmp_path / "at")
     config = yaml.safe_load((tmp_path / "at" / "config.yaml").read_text())
     assert (config["burn_in_steps"], config["burn_in"]["source_view"], config["align"]["instance"]) == (2, [], "none")
+
+
+def test_another_architecture_brings_its_own_recipe_to_a_runs_file(scenes, finished, tmp_path):
+    def settings_of(name, **changes):
+        acclimate.adapt(config=tmp_path / "yolo" / "config.yaml", out=tmp_path / name, **changes)
+        config = yaml.safe_load((tmp_path / name / "config.yaml").read_text())
+        return config["detector"]["family"], config["adapt"]["rate_factor"], config["optimizer"]["learning_rate"]
+
+    acclimate.adapt(**options(scenes, tmp_path / "yolo", model="yolov5n") | {"set": {}})
+    assert settings_of("trained", model=finished) == settings_of("weights", weights=finished) == ("rcnn", 1, 0.001)

@@ -37,7 +37,7 @@ def test_common_odd_shapes_get_anchors_and_no_box_loses_its_own():
     assert anchors.shape == (9, 2) and (np.diff(anchors.prod(1)) >= 0).all()
 
 
-def test_the_published_network_adapts_with_its_own_terms_and_delivers_new_statistics(scenes, tmp_path):
+def test_the_published_network_adapts_with_its_own_terms_and_keeps_the_burn_ins_statistics(scenes, tmp_path):
     acclimate.adapt(**yolo_options(scenes, tmp_path))
     assert {key for key in log_of(tmp_path)[-1] if key.startswith("loss_")} == {
         *("loss_objectness", "loss_class", "loss_box"),
@@ -48,7 +48,8 @@ def test_the_published_network_adapts_with_its_own_terms_and_delivers_new_statis
     assert spec.objectness_gain == pytest.approx(0.7 * (96 / 640) ** 2, abs=1e-4)
     before, after = (load_file(tmp_path / f"{name}.safetensors") for name in ("source_only", "model"))
     means = [name for name in after if name.endswith("running_mean")]
-    assert means and not any(torch.equal(before[name], after[name]) for name in means)
+    assert means and all(before[name].any() and torch.equal(before[name], after[name]) for name in means)
+    assert not torch.equal(before["backbone.stem.norm.weight"], after["backbone.stem.norm.weight"])
 
 
 def test_a_timm_backbone_brings_its_weights_and_pixel_statistics(scenes, tmp_path):

@@ -90,6 +90,21 @@ def test_the_teacher_carries_the_statistics_that_were_asked_for(policy, mean):
     assert not any(module.training for module in teacher.modules())
 
 
+def test_frozen_statistics_stay_and_serve_the_student_too():
+    whole, split = (trainer_with("frozen", micro_batch_size=size) for size in (2, 1))
+    before = buffers(whole)
+    results = [trainer.step([flat(SOURCE, 0, 2), flat(TARGET, 1, 3)]) for trainer in (whole, split)]
+    torch.testing.assert_close(buffers(whole), before, rtol=0, atol=0)
+    assert results[0].values == pytest.approx(results[1].values, rel=1e-4)
+    assert whole.method.teacher.model.norm.bias.all()
+
+
+def test_statistics_are_not_frozen_in_the_burn_in():
+    trainer = trainer_with("frozen", "burn_in", batch_size=2)
+    trainer.step([SOURCE])
+    assert teacher_mean(trainer) == pytest.approx(0.25 * 0.1 * 20)
+
+
 @pytest.mark.parametrize("micro_batch_size", [1, 2])
 def test_the_targets_statistics_come_from_its_weak_view_however_it_is_split(micro_batch_size):
     trainer = trainer_with("target", target_view=("mask",), micro_batch_size=micro_batch_size)

@@ -30,3 +30,8 @@ class Spec(Section):
     pixel_std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (58.395, 57.12, 57.375)
     max_detections: PositiveInt = 100
     min_score: Share = 0.05
+
+    @property
+    def has_training_norms(self) -> bool:
+        """Whether it has batch norms that normalise by the micro-batch."""
+        return False

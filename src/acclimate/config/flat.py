@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from acclimate.config import SPECS, Config
-from acclimate.config.presets import flatten
+from acclimate.config.presets import flatten, is_named_model, model_preset
 from acclimate.errors import InputError
 
 DATA_KEYS = ("source", "source_val", "target", "target_test", "target_labels")
@@ -21,9 +21,13 @@ KEYS = tuple(
 
 
 def _family_of(flat: Mapping[str, Any]) -> str:
-    """Until a model's preset names it, the first family that has all the detector's settings."""
+    """Until a model's preset names it, the likeliest family that has all the detector's settings."""
     asked = {key for key in flat if key.startswith("detector.")}
-    family = flat.get("detector.family", max(SPECS, key=lambda name: len(asked.intersection(_SPEC_KEYS[name]))))
+    named = (
+        model_preset(model).settings if isinstance(model := flat.get("model"), str) and is_named_model(model) else {}
+    )
+    likely = sorted(SPECS, key=lambda name: name != named.get("detector.family"))
+    family = flat.get("detector.family", max(likely, key=lambda name: len(asked.intersection(_SPEC_KEYS[name]))))
     if family not in list(SPECS):
         raise InputError(f"The setting detector.family is {family!r}. It follows from --model: leave it out.")
     if foreign := sorted(asked.difference(_SPEC_KEYS[family])):

@@ -1,7 +1,9 @@
 """The data files that stand behind the names of methods and models."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -26,12 +28,17 @@ def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+@cache
+def _read(kind: PresetKind, name: str) -> dict[str, Any]:
+    return yaml.safe_load((_PRESETS / kind / f"{name}.yaml").read_bytes())
+
+
 def preset_names(kind: PresetKind) -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in (_PRESETS / kind).iterdir())
 
 
 def preset(kind: PresetKind, name: str) -> dict[str, Any]:
-    return flatten(yaml.safe_load((_PRESETS / kind / f"{name}.yaml").read_bytes()))
+    return flatten(deepcopy(_read(kind, name)))
 
 
 def method_named(name: str) -> str:

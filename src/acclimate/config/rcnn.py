@@ -48,3 +48,7 @@ class RcnnSpec(Spec):
     train_candidates: PositiveInt = 2000
     test_candidates: PositiveInt = 1000
     proposals: PositiveInt = 1000
+
+    @property
+    def has_training_norms(self) -> bool:
+        return self.train_norms

@@ -58,7 +58,7 @@ class Config(Section):
     image_size: Side = 1024
     max_side: Side = 2048
     precision: Precision = "auto"
-    norm_statistics: Literal["source", "target", "mixed"] = "target"
+    norm_statistics: Literal["frozen", "source", "target", "mixed"] = "frozen"
 
     detector: AnySpec = RcnnSpec()
     optimizer: Optimizer = Optimizer()

@@ -38,3 +38,7 @@ class YoloSpec(Spec):
     nms_overlap: Share = 0.65
     max_detections: PositiveInt = 300
     min_score: Share = 0.001
+
+    @property
+    def has_training_norms(self) -> bool:
+        return True

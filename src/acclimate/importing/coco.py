@@ -23,10 +23,6 @@ COCO_FILES = {
 
 
 def coco_model(preset_name: str) -> StoredModel:
-    if preset_name not in COCO_FILES:
-        raise InputError(
-            f"--weights coco: {preset_name} has none; only {', '.join(COCO_FILES)} do. Use imagenet, none or a file."
-        )
     file = COCO_FILES[preset_name]
     try:
         path = fetch(file)

@@ -95,7 +95,9 @@ def _choose(path: Path, places: list[str], student: bool) -> tuple[str, str | No
     teachers = [place for place in places if _TEACHER.search(place)]
     students = [place for place in places if place not in teachers]
     if not places:
-        raise InputError(f"{path} holds no R-CNN, since no weight is named roi_heads. {SUPPORTED}")
+        raise InputError(
+            f"{path} holds no R-CNN, since no weight is named roi_heads. {SUPPORTED} A backbone alone goes to --weights as timm's model.safetensors."
+        )
     if student and not students:
         raise InputError(f"{path} holds only a teacher. Leave --student out.")
     wanted, role = (students, "student") if student or not teachers else (teachers, "teacher")

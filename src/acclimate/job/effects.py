@@ -41,7 +41,9 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
         yield config.stage(stage).ema_rate == 0, [f"{stage}.ema_start"], f"{stage}.ema_rate is 0"
     yield not config.steps, [*_section("distill"), *_section("align")], "the run has no adapt steps"
     yield not config.burn_in_steps and config.burn_in_kind != "none", ["burn_in_kind"], "the run has no burn_in steps"
-    yield not adapts, ["target_share", "norm_statistics"], "the run does not train on the target"
+    yield not adapts, ["target_share"], "the run does not train on the target"
+    yield not spec.has_training_norms, ["norm_statistics"], "the detector has no batch norms that train"
+    yield not config.steps, ["norm_statistics"], "the run has no adapt steps"
     yield not teaches, ["teacher", *_section("distill")], "nothing is learned from a teacher"
     sourceless = adapts and config.target_share == 1
     yield sourceless, ["adapt.source_view", "adapt.source_pair"], "target_share leaves no source images"
@@ -75,5 +77,4 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     yield config.labels == "source", ["target_labels"], "only the oracle methods train on target labels"
     yield config.target_test is None, ["evaluate_every"], "there is no --target-test to score on"
     if isinstance(spec, RcnnSpec):
-        yield not spec.train_norms, ["norm_statistics"], "the detector has no batch norms that train"
         yield not spec.head_convs, ["detector.head_norm"], "detector.head_convs is 0"

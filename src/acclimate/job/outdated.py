@@ -1,18 +1,23 @@
 """Which settings of a run's config file follow from others, and are derived again when an option changes those."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from acclimate.config import STEP_KEYS
 from acclimate.config.flat import DATA_KEYS
 from acclimate.config.presets import is_named_model, method_named, preset_names
+from acclimate.errors import InputError
 from acclimate.job.methods import method_settings
 
 _FOLLOW_THE_SIZE = (
     *("max_side", "augment.mask_block"),
-    *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors"),
+    *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors", "detector.objectness_gain"),
 )
 _FOLLOW_THE_PRESET = (
+    "adapt.rate_factor",
+    "norm_statistics",
     "augment.smallest_",
     "optimizer.",
     "distill.threshold",
@@ -26,7 +31,8 @@ _DEPENDENTS = {
     "source": ("translation.source", "translation.target", "image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
     "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
     "batch_size": ("optimizer.learning_rate",),
-    "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate"),
+    "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate", "adapt.rate_factor", "norm_statistics"),
+    "detector.backbone": ("detector.pixel_", "detector.backbone_stages"),
     "teacher": ("adapt.ema_rate",),
     "weights": ("detector.", "optimizer."),
     "optimizer.schedule": ("burn_in.decay_steps", "adapt.decay_steps"),
@@ -53,8 +59,13 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         replaced.add("burn_in_steps")
     if kind == "none" and "burn_in_steps" in changed:
         replaced.add("burn_in_kind")
+    if "weights" in changed and "model" not in options and (name := _architecture(options["weights"])):
+        changed |= {"model"} if name != stored.get("model") else set()
+        replaced |= changed & {"model"}
     if "model" in changed:
-        dependents += ["detector.", "distill.hard", "distill.soft", *(() if trained else _FOLLOW_THE_PRESET)]
+        new = _architecture(options.get("model", options.get("weights")))
+        keeps_architecture = trained and _architecture(stored.get("model")) in (new, None)
+        dependents += ["detector.", "distill.hard", "distill.soft", *(() if keeps_architecture else _FOLLOW_THE_PRESET)]
         replaced |= {"weights", *([] if not trained and stored.get("burn_in_steps") else ["burn_in_steps"])}
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())
@@ -69,6 +80,17 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
 
     following = {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
     return (replaced | following) - options.keys()
+
+
+def _architecture(model: Any) -> str | None:
+    """The name of a named model, or that which a model file of ours was trained under."""
+    if is_named_model(str(model)):
+        return model
+    from acclimate.models.store import architecture_name
+
+    with suppress(InputError):  # Whatever opens the file for the run says what is wrong with it.
+        return architecture_name(Path(str(model)))
+    return None
 
 
 def keys_of_the_method(stored: Mapping[str, Any], chosen: Collection[str]) -> set[str]:

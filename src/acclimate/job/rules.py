@@ -18,6 +18,7 @@ from acclimate.job.start import Start
 
 _PAPER_EMA_RATE = 0.9996
 _USUAL_RATES = {"sgd": BaseRate("sgd", 0.01, 48), "adamw": BaseRate("adamw", 1e-3, 4)}
+_IMAGES_FOR_NORMS = 8
 _SMALL_BOX_PIXELS, _UNUSABLE_BOX_PIXELS = 12, 6
 
 
@@ -96,7 +97,10 @@ def _derive_training(settings: Settings, source: LabelledSet, boxes: BoxFacts, d
     sizes = source.images.sizes
     pixels = config.image_size * min(config.max_side, config.image_size * np.median(sizes.max(1) / sizes.min(1)))
     budget = _LIMITS[device.type].micro_batch_pixels
-    settings.derive("micro_batch_size", max(1, int(budget / pixels)), f"about {budget / 1e6:.1f} megapixels at a time")
+    reason, fitting = f"about {budget / 1e6:.1f} megapixels at a time", max(1, int(budget / pixels))
+    if config.detector.has_training_norms and fitting < _IMAGES_FOR_NORMS:
+        reason, fitting = "batch norms need several images at a time", _IMAGES_FOR_NORMS
+    settings.derive("micro_batch_size", fitting, reason)
 
 
 def derive_steps(settings: Settings, source: LabelledSet, device: torch.device) -> None:

@@ -1,7 +1,9 @@
 """The model that a run starts from: a named one with public or local weights, or a trained one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +29,7 @@ from acclimate.models.store import (
     load_model,
     read_safetensors,
     saved_by_us,
+    tensor_names,
 )
 
 
@@ -49,9 +52,13 @@ def stored_start(config: Config) -> StoredModel | None:
     if config.weights in NAMED_WEIGHTS:
         return PUBLISHERS[config.weights].published(config) if config.weights in PUBLISHERS else None
     file = Path(config.weights)
-    if file.suffix in (".pkl", ".pth", ".pt"):
+    try:
+        is_ours, names = saved_by_us(file), tensor_names(file)
+    except InputError:
+        if file.is_dir() or file.suffix == ".safetensors":
+            raise
         return import_checkpoint(file)
-    return load_model(file) if saved_by_us(file) else None
+    return load_model(file) if is_ours else import_checkpoint(file) if any("roi_heads." in n for n in names) else None
 
 
 def apply_model(settings: Settings, device_type: str) -> Start:
@@ -76,25 +83,35 @@ def apply_model(settings: Settings, device_type: str) -> Start:
     if settings.config.weights == "none":
         settings.add_preset({"optimizer.backbone_factor": 1} | ({"detector.frozen_stages": 0} if has_stages else {}))
     settings.add_preset(preset.settings)
-    _apply_recipe(settings, name, stored is not None and is_trained(config))
+    _apply_recipe(settings, name, stored)
     fit_method(settings)
     if stored is None:
         FAMILIES[settings.config.detector.family].prepare(settings, device_type)
         stored = stored_start(settings.config) if settings.config.weights in PUBLISHERS else None
     if stored is not None:
         _keep_architecture(settings, stored)
+    elif not settings.config.burn_in_steps:
+        _adapt_an_untrained_model(settings, preset.settings)
     return Start(stored, preset.base_rate)
 
 
-def _apply_recipe(settings: Settings, model: str, trained: bool) -> None:
+def _apply_recipe(settings: Settings, model: str, stored: StoredModel | None) -> None:
     config = settings.config
     if config.recipe is not None:
-        weights = config.weights if config.weights in NAMED_WEIGHTS else "auto"
+        weights = config.weights if config.weights in NAMED_WEIGHTS else "auto" if stored else "imagenet"
         of_method = settings.of_method | {"burn_in_kind": config.burn_in_kind}
         values = recipe_settings(config.recipe, model, config.method, weights, of_method)
         if "steps" in settings.given and not config.uses_target:  # As in `train`, where they are all the steps.
             values.pop("burn_in_steps", None)
-        settings.add_recipe(values | ({"burn_in_steps": 0} if trained else {}))
+        settings.add_recipe(values | ({"burn_in_steps": 0} if is_trained(config) else {}))
+
+
+def _adapt_an_untrained_model(settings: Settings, preset: Mapping[str, Any]) -> None:
+    """What protects a trained network during adaptation would only hold a new one back."""
+    if "adapt.rate_factor" in preset.keys() - settings.of_method.keys():
+        settings.settle("adapt.rate_factor", 1, "there is no burn-in to protect")
+    if settings.config.detector.has_training_norms:
+        settings.derive("norm_statistics", "source", "there is no burn-in whose statistics could be kept")
 
 
 def _require_existing(config: Config) -> None:
@@ -104,6 +121,8 @@ def _require_existing(config: Config) -> None:
         if not Path(config.model).exists():
             names = ", ".join([*preset_names("models"), "rcnn:TIMM_NAME", "hf:REPOSITORY"])
             raise InputError(f"--model: there is no {config.model}. Use {names}, a model file or a run folder.")
+        if (Path(config.model) / "config.json").is_file():
+            raise InputError(f"--model: {config.model} looks like transformers' folder. Write hf:{config.model}.")
         if config.weights not in ("auto", "imagenet"):  # The config.yaml of a format 1 run has the latter.
             raise InputError("--weights says where a named model starts. Leave it out with a trained --model.")
 

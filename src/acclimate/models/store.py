@@ -98,6 +98,17 @@ def read_safetensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str
         return {name: opened.get_tensor(name) for name in names}, opened.metadata() or {}
 
 
+def tensor_names(path: Path) -> list[str]:
+    with _opened(path) as opened:
+        return opened.keys()
+
+
+def architecture_name(path: Path) -> str | None:
+    """None for a file that is not a model of ours."""
+    with _opened(path) as opened:
+        return json.loads((opened.metadata() or {}).get("architecture", "{}")).get("name")
+
+
 def saved_by_us(path: Path) -> bool:
     with _opened(path) as opened:
         return {"format_version", *ModelInfo.model_fields} <= (opened.metadata() or {}).keys()

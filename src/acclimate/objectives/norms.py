@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from acclimate.config import Config, StageName
-from acclimate.config.presets import is_named_model
 from acclimate.data.batch import Batch
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain
@@ -60,12 +59,11 @@ class Norms:
     `student` is in train mode, which frozen norms leave here, and `teacher` is a copy of it in eval mode.
     """
 
-    def __init__(self, student: Detector, teacher: Detector, config: Config, stage: StageName = "burn_in") -> None:
+    def __init__(self, student: Detector, teacher: Detector, config: Config, stage: StageName) -> None:
         self._teacher, self._policy = teacher, config.norm_statistics
         modules = dict(student.named_modules())
         names = [name for name, module in modules.items() if _records_statistics(module)]
-        # Without a burn-in, a new model's norms have no statistics to keep, and record the source's.
-        if self._policy == "frozen" and stage == "adapt" and (config.burn_in_steps or not is_named_model(config.model)):
+        if self._policy == "frozen" and stage == "adapt":
             for name in names:
                 modules[name].eval()
             names = []

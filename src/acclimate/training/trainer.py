@@ -50,7 +50,7 @@ class Trainer:
         self.method, self.config, self.stage, self.world = method, config, stage, world
         self.trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
         self.optimizer = build_optimizer(method.student, config.optimizer, method.helpers)
-        self.norms = Norms(method.student, method.teacher.model, config)
+        self.norms = Norms(method.student, method.teacher.model, config, stage)
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=config.precision == "fp16")
         self.micro_batch_size = config.micro_batch_size
         self.synchroniser = DistributedDataParallel(_Synchroniser(self.trained)) if world.size > 1 else None

@@ -47,6 +47,6 @@ def _derive_anchors(settings: Settings, boxes: BoxFacts) -> None:
     ratios = [0.25] * int(flat < 1 / 3) + [0.5, 1, 2] + [4] * int(tall > 3)
     settings.derive("detector.anchor_ratios", ratios, f"most boxes are {flat:.1f} to {tall:.1f} times as high as wide")
 
-    if settings.config.model == "rcnn-small":
+    if settings.config.model == "rcnn-small" and "resnet" in str(settings.config.detector.backbone):
         reason = f"3 when boxes stay within 128 px; 99% are under {large:.0f}"
         settings.derive("detector.backbone_stages", 3 if large <= 128 else 4, reason)

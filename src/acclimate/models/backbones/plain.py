@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import torch.nn.functional as F
+from timm.layers import freeze_batch_norm_2d
 from torch import Tensor, nn
 
 from acclimate.models.backbones.base import Backbone
@@ -32,12 +33,14 @@ class BlockBackbone(Backbone):
 class PlainBackbone(BlockBackbone):
     """timm's network as it is, with global attention. `weights` is in timm's layout, or None for random."""
 
-    def __init__(self, name: str, weights: Weights | None, whole: Any, **options: Any) -> None:
+    def __init__(self, name: str, weights: Weights | None, whole: Any, frozen_norms: bool, **options: Any) -> None:
         super().__init__()
         self.net = create(name, num_classes=0, **for_any_size(whole) | options)
         if weights is not None:
             self.net.load_state_dict(without_classifier(weights, self.net, name))
         self.net.prune_intermediate_layers(1, prune_norm=False, prune_head=True)
+        if frozen_norms:
+            freeze_batch_norm_2d(self.net)
         self.channels, self._patch = [self.net.feature_info[-1]["num_chs"]], self.net.feature_info[-1]["reduction"]
         self.require_strides(name, [PLAIN_STRIDE])
 

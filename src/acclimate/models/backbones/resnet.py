@@ -1,9 +1,7 @@
 """timm's ResNets, with their frozen norms folded into the convolutions."""
 
-from itertools import pairwise
 from typing import Any
 
-import torch
 from timm.layers import freeze_batch_norm_2d
 from timm.models.resnet import Bottleneck
 from torch import Tensor, nn
@@ -12,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 from acclimate.config import RcnnSpec
 from acclimate.models.backbones.base import Backbone
 from acclimate.models.backbones.pretrained import Weights, create, without_classifier
-from acclimate.models.layers.conv import FoldedConv
+from acclimate.models.layers.folding import fold_norms, open_residual_branches
 
 
 class FoldedResNet(Backbone):
@@ -22,12 +20,12 @@ class FoldedResNet(Backbone):
         super().__init__()
         net = create(spec.backbone, num_classes=0, **options)
         if weights is None:
-            _open_residual_branches(net)
+            open_residual_branches(net)
         else:
             net.load_state_dict(without_classifier(weights, net, spec.backbone))
         if spec.stride_in_1x1:
             _move_strides(net)
-        _fold_norms(net)
+        fold_norms(net)
         freeze_batch_norm_2d(net)
 
         self.checkpointing = spec.checkpointing
@@ -47,25 +45,8 @@ class FoldedResNet(Backbone):
         return 5 if name.startswith("stem.") else 4 - int(name.split(".")[1])
 
 
-def _open_residual_branches(net: nn.Module) -> None:
-    """timm starts the last norm of each block at zero, where a frozen one would stay."""
-    for module in net.modules():
-        if isinstance(module, nn.BatchNorm2d) and not module.weight.any():
-            nn.init.constant_(module.weight, 0.25)
-
-
 def _move_strides(net: nn.Module) -> None:
     """The original ResNet, and Detectron2's weights, stride in a block's first convolution and not in its second."""
     for block in net.modules():
         if isinstance(block, Bottleneck):
             block.conv1.stride, block.conv2.stride = block.conv2.stride, block.conv1.stride
-
-
-@torch.no_grad()
-def _fold_norms(net: nn.Module) -> None:
-    """In timm's ResNets, a norm that is declared straight after a convolution also runs straight after it."""
-    for parent in list(net.modules()):
-        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d and FoldedConv.fits(conv):
-                setattr(parent, conv_name, FoldedConv(conv, norm))
-                setattr(parent, norm_name, nn.Identity())

@@ -24,7 +24,7 @@ from acclimate.models.rcnn.boxes import clip, has_area, pick
 class Detr(Detector[Queries, Assignment, Queries]):
     """No part of the network depends on the labels, so `features` runs all of it, and `sample` is the matching."""
 
-    loss_terms = ("class", "box", "giou")
+    loss_terms = DetrSpec.terms
     class_layers = ("*.class_labels_classifier.*", "*.class_embed.*", "*.enc_score_head.*")
     slow_layers = ("network.model.backbone.*", "*.reference_points.*", "*.sampling_offsets.*")
     copied_layers = ("*.query_position_embeddings.*",)

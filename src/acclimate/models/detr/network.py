@@ -12,8 +12,8 @@ from acclimate.models.backbones.pretrained import Weights, outline, without_clas
 from acclimate.models.detr.deformable import use_lean_sampling
 from acclimate.models.detr.description import backbone_name, config_for, is_timm_resnet, library
 from acclimate.models.detr.kinds import KINDS
-from acclimate.models.detr.layers import fold_norms, is_batch_norm
 from acclimate.models.layers.depthwise import use_float32_depthwise
+from acclimate.models.layers.folding import fold_norms, open_residual_branches
 from acclimate.models.protocol import matches
 
 _FOLDABLE_BACKBONES = ("resnet", "rt_detr_resnet", "hgnet_v2")
@@ -49,7 +49,7 @@ def build_network(spec: DetrSpec, classes: int, backbone_weights: Weights | None
     elif backbone_weights is not None:
         _load_part(backbone, without_classifier(backbone_weights, outline(name), name))
     else:
-        _open_residual_branches(backbone)
+        open_residual_branches(backbone)
 
     for part in network.model.children():
         if part is not network.model.backbone or name in _FOLDABLE_BACKBONES or is_timm_resnet(name):
@@ -70,13 +70,6 @@ def backbone_strides(network: Any, side: int = 64) -> list[int]:
 
 def _load_part(module: nn.Module, weights: Weights) -> None:
     module.load_state_dict({name: weights[name] for name in module.state_dict()})
-
-
-def _open_residual_branches(backbone: nn.Module) -> None:
-    """timm starts the last norm of each block at zero, where a frozen one would stay."""
-    for weight in (module.state_dict()["weight"] for module in backbone.modules() if is_batch_norm(module)):
-        if not weight.any():
-            weight.fill_(0.25)
 
 
 def _freeze_stages(backbone: nn.Module, count: int) -> None:

@@ -26,7 +26,7 @@ def build_backbone(spec: RcnnSpec, weights: Weights | None) -> Backbone:
     if spec.attention_window is not None:
         backbone = VitDet(spec, weights, whole)
     elif is_plain(whole):
-        backbone = PlainBackbone(spec.backbone, weights, whole, **options)
+        backbone = PlainBackbone(spec.backbone, weights, whole, not spec.train_norms, **options)
     else:
         strides = LEVEL_STRIDES[: spec.backbone_stages]
         backbone = StagedBackbone(

@@ -63,7 +63,8 @@ before:
         max_detections: 300
       optimizer: {name: sgd, nesterov: true, learning_rate: 0.03, backbone_factor: 1, weight_decay: 0.0001}
       burn_in: {warmup_steps: 2500}
-      adapt: {warmup_steps: 2500}
+      adapt: {warmup_steps: 2500, rate_factor: 1}
+      norm_statistics: mixed
 
   # The authors' config asks for clipping and a slower backbone, but their optimiser applies neither.
   - when: {model: deformable-detr}
