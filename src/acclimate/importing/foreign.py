@@ -96,7 +96,8 @@ def _choose(path: Path, places: list[str], student: bool) -> tuple[str, str | No
     students = [place for place in places if place not in teachers]
     if not places:
         raise InputError(
-            f"{path} holds no R-CNN, since no weight is named roi_heads. {SUPPORTED} A backbone alone goes to --weights as timm's model.safetensors."
+            f"{path} holds no R-CNN, since no weight is named roi_heads. {SUPPORTED} "
+            "A backbone alone goes to --weights as timm's model.safetensors."
         )
     if student and not students:
         raise InputError(f"{path} holds only a teacher. Leave --student out.")
