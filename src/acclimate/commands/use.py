@@ -45,7 +45,7 @@ def predict(
     format
         A whole COCO file, with a score on each box.
     threshold
-        The lowest score to keep. For a file whose AP is to be measured use 0, which keeps all above 0.05.
+        The lowest score to keep. For a file whose AP is to be measured use 0, which keeps all that the model reports.
     device
         auto, cpu, cuda or cuda:N.
     """
