@@ -4,6 +4,7 @@ import copy
 import importlib
 import json
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import timm
@@ -73,5 +74,6 @@ def backbone_name(config: Any) -> str:
     return str(backbone.backbone if backbone.model_type == "timm_backbone" else backbone.model_type)
 
 
+@cache
 def is_timm_resnet(name: str) -> bool:
     return ":" not in name and timm.is_model(name) and isinstance(outline(name), ResNet)

@@ -24,4 +24,8 @@ optimizer:
   weight_decay: 0.1
   decay_norms: false
   clip_norm: 0.1
+# Its paper's random crops and sizes, as shares of the image.
+augment:
+  smallest_window: 0.5
+  smallest_scale: 0.6
 base_rate: {rate: 0.0001, batch_size: 48}

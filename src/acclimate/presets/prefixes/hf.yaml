@@ -15,4 +15,7 @@ optimizer:
 augment:
   smallest_window: 0.5
   smallest_scale: 0.6
+# At the full rate the boxes jitter, and the teacher passes that on until small objects are lost.
+adapt:
+  rate_factor: 0.25
 base_rate: {rate: 0.002, batch_size: 4}
