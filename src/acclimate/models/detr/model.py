@@ -17,6 +17,7 @@ from acclimate.models.detr.losses import Assignment, assign, set_losses
 from acclimate.models.detr.names import stored_names
 from acclimate.models.detr.network import backbone_strides, build_network
 from acclimate.models.detr.queries import Queries, as_corners, box_scale
+from acclimate.models.layers.normalise import Normalise
 from acclimate.models.protocol import Detector, matches
 from acclimate.models.rcnn.boxes import clip, has_area, pick
 
@@ -28,8 +29,6 @@ class Detr(Detector[Queries, Assignment, Queries]):
     class_layers = ("*.class_labels_classifier.*", "*.class_embed.*", "*.enc_score_head.*")
     slow_layers = ("network.model.backbone.*", "*.reference_points.*", "*.sampling_offsets.*")
     copied_layers = ("*.query_position_embeddings.*",)
-    pixel_mean: Tensor
-    pixel_std: Tensor
 
     def __init__(
         self,
@@ -40,8 +39,7 @@ class Detr(Detector[Queries, Assignment, Queries]):
     ) -> None:
         super().__init__()
         self.spec = spec
-        self.register_buffer("pixel_mean", torch.tensor(spec.pixel_mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
+        self.normalise = Normalise(spec)
         self.network = build_network(spec, classes, backbone_weights, published_weights)
         self.kind = KINDS[self.network.config.model_type]
         self.strides, width = self.kind.levels(self.network.config, backbone_strides(self.network.eval()))
@@ -60,7 +58,7 @@ class Detr(Detector[Queries, Assignment, Queries]):
 
     def features(self, images: Images) -> Queries:
         inside = images.inside()
-        normalised = (images.pixels - self.pixel_mean).div_(self.pixel_std).mul_(inside)
+        normalised = self.normalise(images.pixels, inside)
         pixels = normalised.contiguous(memory_format=torch.channels_last)
         logits, boxes, maps = self.kind.predict(self.network, pixels, inside[:, 0], images.sizes, self.strides)
         return Queries(logits.float(), boxes.float(), images.sizes, maps)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from acclimate.config import Distill, LossTerm, RcnnSpec
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
+from acclimate.models.layers.normalise import Normalise
 from acclimate.models.protocol import Detector, Instances
 from acclimate.models.rcnn.anchors import Anchors, anchors_for
 from acclimate.models.rcnn.backbone import build_backbone
@@ -34,14 +35,11 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
     loss_terms = RcnnSpec.terms
     class_layers: tuple[str, ...] = ("head.classifier.*", "head.regressor.*")
     undecayed_layers = ("*.pos_embed", "*_token", "learned_anchors.*")
-    pixel_mean: Tensor
-    pixel_std: Tensor
 
     def __init__(self, spec: RcnnSpec, classes: int, backbone_weights: Mapping[str, Tensor] | None = None) -> None:
         super().__init__()
         self.spec = spec
-        self.register_buffer("pixel_mean", torch.tensor(spec.pixel_mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
+        self.normalise = Normalise(spec)
         self.backbone = build_backbone(spec, backbone_weights)
         widths, channels = self.backbone.channels, spec.pyramid_channels
         self.pyramid = SimplePyramid(widths[0], channels) if len(widths) == 1 else PyramidNetwork(widths, channels)
@@ -58,7 +56,7 @@ class FasterRcnn(Detector[Pyramid, RcnnSample, RcnnOutputs]):
 
     def features(self, images: Images) -> Pyramid:
         pixels = images.pixels.flip(1) if self.spec.bgr else images.pixels
-        normalised = (pixels - self.pixel_mean).div_(self.pixel_std).mul_(images.inside())
+        normalised = self.normalise(pixels, images.inside())
         stages = self.backbone(normalised.contiguous(memory_format=torch.channels_last))
         return Pyramid(self.pyramid(stages), images.sizes)
 

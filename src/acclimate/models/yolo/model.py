@@ -13,6 +13,7 @@ from acclimate.data.batch import Boxes, Images, ScoredBoxes
 from acclimate.models.backbones.base import Backbone
 from acclimate.models.backbones.pretrained import Weights
 from acclimate.models.backbones.staged import StagedBackbone
+from acclimate.models.layers.normalise import Normalise
 from acclimate.models.protocol import Detector
 from acclimate.models.yolo.assigner import Assignment, assign
 from acclimate.models.yolo.grid import Grid, detections, grid_for
@@ -41,14 +42,11 @@ class Yolo(Detector[YoloFeatures, Assignment, YoloOutputs]):
     loss_terms = YoloSpec.terms
     class_layers = ("head.*",)
     backbone: Backbone
-    pixel_mean: Tensor
-    pixel_std: Tensor
 
     def __init__(self, spec: YoloSpec, classes: int, backbone_weights: Weights | None = None) -> None:
         super().__init__()
         self.spec = spec
-        self.register_buffer("pixel_mean", torch.tensor(spec.pixel_mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("pixel_std", torch.tensor(spec.pixel_std).view(3, 1, 1), persistent=False)
+        self.normalise = Normalise(spec)
         if spec.backbone is None:
             self.backbone = CspBackbone(spec)
         else:
@@ -64,7 +62,7 @@ class Yolo(Detector[YoloFeatures, Assignment, YoloOutputs]):
         return self.backbone.depth_of(name.removeprefix("backbone.")) if name.startswith("backbone.") else 0
 
     def features(self, images: Images) -> YoloFeatures:
-        pixels = (images.pixels - self.pixel_mean).div_(self.pixel_std).mul_(images.inside())
+        pixels = self.normalise(images.pixels, images.inside())
         if max(pixels.shape[2:]) == STRIDES[-1]:
             pixels = F.pad(pixels, (0, STRIDES[-1]))  # A batch norm cannot train on the one cell of such an image.
         maps = self.neck(self.backbone(pixels.contiguous(memory_format=torch.channels_last)))
