@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from acclimate.report.summary import Summary
+    from acclimate.reporting.summary import Summary
 
 
 def demo(*, out: Path | str | None = None, seed: int = 0, device: str = "auto", overwrite: bool = False) -> Summary:

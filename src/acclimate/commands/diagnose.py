@@ -44,7 +44,7 @@ def diagnose(
     from acclimate.commands.use import load
     from acclimate.data.reading import read_images
     from acclimate.deploy.diagnosis import Diagnosis, measure_levels
-    from acclimate.report.feature_plot import save_feature_plot
+    from acclimate.reporting.feature_plot import save_feature_plot
     from acclimate.terminal import notify
 
     plot, figures = Path(out) / "features.png", Path(out) / "features.json"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 from acclimate.options import RunOptions
 
 if TYPE_CHECKING:
-    from acclimate.report.summary import Summary
+    from acclimate.reporting.summary import Summary
 
 
 def train(*, out: Path | str, **options: Unpack[RunOptions]) -> Summary:

@@ -10,7 +10,7 @@ from acclimate.comparison.runs import Run
 from acclimate.comparison.tables import Comparison
 from acclimate.data.messages import some
 from acclimate.job.folder import RunFolder
-from acclimate.report.summary import Summary
+from acclimate.reporting.summary import Summary
 from acclimate.training.log import read_log
 
 _ORACLES = {"target": "the labelled target images", "pooled": "the labelled images of both domains"}

@@ -12,7 +12,7 @@ from acclimate.job.conclusion import write_results
 from acclimate.job.folder import RunFolder
 from acclimate.job.launch import launch
 from acclimate.job.request import make_request
-from acclimate.report.summary import Summary
+from acclimate.reporting.summary import Summary
 from acclimate.terminal import notify
 
 BURN_IN_STEPS, STEPS = 150, 200

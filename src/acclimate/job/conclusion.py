@@ -11,8 +11,8 @@ from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.scoring import score_model
 from acclimate.job.start import is_trained
 from acclimate.models.store import load_model
-from acclimate.report.page import render_page
-from acclimate.report.summary import Delivered, Scores, Summary
+from acclimate.reporting.page import render_page
+from acclimate.reporting.summary import Delivered, Scores, Summary
 from acclimate.training.log import read_log
 from acclimate.training.world import World
 

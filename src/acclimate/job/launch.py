@@ -21,7 +21,7 @@ from acclimate.hardware import choose_device, usable_cores
 from acclimate.job.folder import RunFolder
 from acclimate.job.request import Request
 from acclimate.job.run import run
-from acclimate.report.summary import Summary
+from acclimate.reporting.summary import Summary
 from acclimate.training.signals import deferred_signals
 from acclimate.training.world import launched_place
 

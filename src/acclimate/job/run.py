@@ -26,7 +26,7 @@ from acclimate.job.start import starting_model, stored_start
 from acclimate.job.supply import build_feed, translate_if_needed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import load_model
-from acclimate.report.summary import Summary
+from acclimate.reporting.summary import Summary
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed
 from acclimate.training.loop import Deadline

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from acclimate.report.summary import Summary
+from acclimate.reporting.summary import Summary
 
 _POINTS = 100
 
@@ -28,7 +28,7 @@ def render_page(summary: Summary, log: Sequence[Mapping[str, Any]], derived: Seq
         for name, value in entry.items():
             if name.startswith(("loss_", "pseudo_")) and value is not None:
                 series.setdefault(f"{entry['stage']}: {name}".replace("_", " "), []).append(value)
-    template = Environment(loader=PackageLoader("acclimate.report", "."), autoescape=True).get_template("page.html")
+    template = Environment(loader=PackageLoader("acclimate.reporting", "."), autoescape=True).get_template("page.html")
     return template.render(summary=summary, derived=derived, curves=[_curve(*item) for item in series.items()])
 
 
