@@ -19,7 +19,7 @@ def convolve(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> 
     count, channels, height, width = maps.shape
     kernel = weight.shape[2]
     float32_on_cpu = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if not (_X86 and float32_on_cpu and channels >= _FEWEST_CHANNELS):
+    if torch.compiler.is_exporting() or not (_X86 and float32_on_cpu and channels >= _FEWEST_CHANNELS):
         return F.conv2d(maps, weight, bias, stride, kernel // 2)
     if (kernel, stride) == (3, 1) and count * tile_count(height, width) * _CHANNELS_PER_TILE >= channels:
         return WinogradConvolution.apply(maps, weight, bias)
@@ -57,7 +57,7 @@ class FoldedConv(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         output_pixels = maps.numel() // maps.shape[1] // self.stride**2
-        if maps.is_cpu and output_pixels < self.weight[0].numel():
+        if maps.is_cpu and not torch.compiler.is_exporting() and output_pixels < self.weight[0].numel():
             # In the last stages the output is smaller than the weight, and so is cheaper to scale.
             output = convolve(maps, self.weight, None, self.stride)
             return torch.addcmul(self.shift[:, None, None], output, self.scale[:, None, None]).to(output.dtype)
