@@ -1,11 +1,13 @@
 """Every setting of a run, typed. Unknown keys are refused. Nothing here imports PyTorch."""
 
 from acclimate.config.augment import Augment, Augmentation
-from acclimate.config.base import LossTerm, Section, Side, Spec
+from acclimate.config.base import LossTerm, Section, Side, Spec, Task
+from acclimate.config.classifier import ClassifierSpec
 from acclimate.config.families import SPECS, AnySpec
 from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
 from acclimate.config.run import LAYOUT_KEYS, STAGES, STEP_KEYS, Config, Optimizer, Precision, StageName
+from acclimate.config.shrinking import Kd, Uda
 
 __all__ = [
     "LAYOUT_KEYS",
@@ -16,8 +18,10 @@ __all__ = [
     "AnySpec",
     "Augment",
     "Augmentation",
+    "ClassifierSpec",
     "Config",
     "Distill",
+    "Kd",
     "LossTerm",
     "Optimizer",
     "Precision",
@@ -27,4 +31,6 @@ __all__ = [
     "Spec",
     "Stage",
     "StageName",
+    "Task",
+    "Uda",
 ]

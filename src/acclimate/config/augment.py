@@ -15,12 +15,14 @@ class Augment(Section):
 
     With `window_sides`, a view shows only a random part of the image, whose sides lie between these original pixels.
     Without them, a `smallest_window` below 1 does the same, with sides from that share of the image's own upwards.
+    `smallest_area` is for classifiers: a view is a square, made from at least that share of the image.
     """
 
     multi_scale: bool = True
     smallest_scale: Annotated[float, Field(gt=0, le=1)] = 800 / 1024
     window_sides: tuple[PositiveInt, PositiveInt] | None = None
     smallest_window: Annotated[float, Field(gt=0, le=1)] = 1
+    smallest_area: Annotated[float, Field(gt=0, le=1)] | None = None
     flip: bool = True
     blur_deviation: tuple[PositiveFloat, PositiveFloat] = (0.1, 2.0)
     mask_block: PositiveInt = 32

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=32, le=16384)]
+Task = Literal["detection", "classification"]
 LossTerm = Literal["objectness", "rpn_box", "class", "roi_box", "box", "giou"]
 
 
@@ -16,6 +17,7 @@ class Section(BaseModel):
 class Spec(Section):
     """The shape of a detector, which is stored in the model file. Each family adds a `family` field with its name."""
 
+    task: ClassVar[Task] = "detection"
     terms: ClassVar[tuple[LossTerm, ...]]
     soft_terms: ClassVar[tuple[LossTerm, ...]]
     # Instance discriminators and MIC's quality weight need regions.
@@ -24,6 +26,8 @@ class Spec(Section):
     free_of_weights: ClassVar[tuple[str, ...]] = ("max_detections", "min_score")
     # Switches whose weights can be added to a detector that was trained without them.
     addable: ClassVar[tuple[str, ...]] = ()
+    # Two networks that agree on these have outputs at the same places, so that one can teach the other by soft losses.
+    paired_fields: ClassVar[tuple[str, ...]] = ()
 
     backbone: str | None = None
     pixel_mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
@@ -35,3 +39,6 @@ class Spec(Section):
     def has_training_norms(self) -> bool:
         """Whether it has batch norms that normalise by the micro-batch."""
         return False
+
+    def pairs_with(self, other: "Spec") -> bool:
+        return type(self) is type(other) and all(getattr(self, f) == getattr(other, f) for f in self.paired_fields)

@@ -1,15 +1,16 @@
-"""The families of detectors, and which of them a spec belongs to."""
+"""The families of networks, and which of them a spec belongs to."""
 
 from typing import Annotated, Any
 
 from pydantic import Discriminator, Tag
 
 from acclimate.config.base import Spec
+from acclimate.config.classifier import ClassifierSpec
 from acclimate.config.detr import DetrSpec
 from acclimate.config.rcnn import RcnnSpec
 from acclimate.config.yolo import YoloSpec
 
-SPECS: dict[str, type[Spec]] = {"rcnn": RcnnSpec, "yolo": YoloSpec, "detr": DetrSpec}
+SPECS: dict[str, type[Spec]] = {"rcnn": RcnnSpec, "yolo": YoloSpec, "detr": DetrSpec, "classifier": ClassifierSpec}
 
 
 def _family_of(spec: Any) -> Any:
@@ -18,6 +19,9 @@ def _family_of(spec: Any) -> Any:
 
 
 AnySpec = Annotated[
-    Annotated[RcnnSpec, Tag("rcnn")] | Annotated[YoloSpec, Tag("yolo")] | Annotated[DetrSpec, Tag("detr")],
+    Annotated[RcnnSpec, Tag("rcnn")]
+    | Annotated[YoloSpec, Tag("yolo")]
+    | Annotated[DetrSpec, Tag("detr")]
+    | Annotated[ClassifierSpec, Tag("classifier")],
     Discriminator(_family_of),
 ]

@@ -11,6 +11,7 @@ class RcnnSpec(Spec):
     terms = soft_terms = ("objectness", "rpn_box", "class", "roi_box")
     has_regions = True
     addable = ("gaussian", "learn_anchors")
+    paired_fields = ("smallest_anchor", "anchor_ratios", "canonical_size", "conventions", *addable)
     free_of_weights = (
         *Spec.free_of_weights,
         *("frozen_stages", "drop_path", "checkpointing", "sampled_anchors", "sampled_regions"),

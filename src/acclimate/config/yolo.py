@@ -24,6 +24,7 @@ class YoloSpec(Spec):
 
     terms = ("objectness", "class", "box")
     soft_terms = ("objectness", "class")
+    paired_fields = ("anchors",)
     free_of_weights = (*Spec.free_of_weights, "frozen_stages", "frozen_norms", "objectness_gain", "nms_overlap")
 
     family: Literal["yolo"] = "yolo"

@@ -99,6 +99,17 @@ class LabelledBatch(Batch):
     labels: Boxes
 
 
+@dataclass(frozen=True)
+class Pairs(PerImage):
+    """As many source as target images, for a loss that sets the domains beside each other."""
+
+    source: LabelledBatch
+    target: Batch
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+
 def resized_shape(shape: Sequence[int], short_side: int, max_side: int) -> tuple[int, int]:
     """Height and width with the short side at `short_side`, or less if the long side would pass `max_side`."""
     scale = min(short_side / min(shape), max_side / max(shape))

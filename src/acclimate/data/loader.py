@@ -52,8 +52,11 @@ def training_sizes(image_size: int, augment: Augment) -> list[int]:
 class ImageStore:
     """A set's images, decoded and shrunk to the largest training size. Those that fit the budget stay in memory."""
 
-    def __init__(self, images: ImageSet, image_size: int, max_side: int, cache_bytes: float) -> None:
+    def __init__(
+        self, images: ImageSet, image_size: int, max_side: int, cache_bytes: float, crop_share: float = 1
+    ) -> None:
         self.images, self.image_size, self.max_side = images, image_size, max_side
+        self._kept_side = round(image_size / crop_share)
         self._cache: dict[tuple[int, bool], Image.Image] = {}
         self._room = cache_bytes
 
@@ -64,7 +67,7 @@ class ImageStore:
         if (index, shrink) in self._cache:
             return self._cache[index, shrink]
         image = decode(self.images.paths[index])
-        largest = self.shape(index, self.image_size)
+        largest = self.shape(index, self._kept_side)
         if shrink and largest[0] < image.height:
             image = resize(image, largest)
         self._room -= 4 * image.height * image.width
@@ -101,7 +104,7 @@ class Stream:
         seeds = torch.from_numpy(random.integers(2**32, size=self.batch_size))
         indices = self._indices(step)
         views = [self._view(index, short_side, flip, random) for index, flip in zip(indices, flips, strict=True)]
-        canvas = canvas_for([view.shape for view in views])
+        canvas = views[0].shape if self.augment.smallest_area else canvas_for([view.shape for view in views])
         own = list(zip(indices, views, strict=True))[share]
 
         images = self._images(self.store, own, canvas)
@@ -122,9 +125,12 @@ class Stream:
 
     def _view(self, index: int, short_side: int, flip: bool, random: np.random.Generator) -> View:
         size, share = self.store.images.sizes[index], self.augment.smallest_window
-        sides = self.augment.window_sides or ((np.ceil(share * size).astype(np.int64), size) if share < 1 else None)
-        window = Window(0, 0, *size.tolist()) if sides is None else Window.draw(size, sides, random)
-        shape = resized_shape((window.height, window.width), short_side, self.store.max_side)
+        if self.augment.smallest_area:
+            window, shape = Window.draw_share(size, self.augment.smallest_area, random), (short_side, short_side)
+        else:
+            sides = self.augment.window_sides or ((np.ceil(share * size).astype(np.int64), size) if share < 1 else None)
+            window = Window(0, 0, *size.tolist()) if sides is None else Window.draw(size, sides, random)
+            shape = resized_shape((window.height, window.width), short_side, self.store.max_side)
         return View(size, window, shape, flip, Margins.draw(shape, random) if self.crop else None)
 
     def _images(self, store: ImageStore, views: list[tuple[int, View]], canvas: tuple[int, int]) -> Images:

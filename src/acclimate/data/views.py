@@ -10,6 +10,7 @@ from PIL import Image
 Corners = NDArray[np.float64]
 
 _MARGIN_SHARES = (-0.05, 0.10)
+_WINDOW_TRIES = 10
 # NumPy's ways to fill a border. The first two take a level.
 _LEVEL_OPTIONS = {"constant": "constant_values", "linear_ramp": "end_values"}
 _BORDERS = (*_LEVEL_OPTIONS, "edge", "maximum", "mean", "median", "minimum", "reflect", "symmetric", "wrap")
@@ -34,6 +35,18 @@ class Window:
         """Height and width are each uniform within `sides`, as far as the image's `size` allows."""
         extents = random.integers(np.minimum(size, sides[0]), np.minimum(size, sides[1]), endpoint=True)
         return cls(*random.integers(size - extents, endpoint=True).tolist(), *extents.tolist())
+
+    @classmethod
+    def draw_share(cls, size: NDArray[np.int64], smallest_area: float, random: np.random.Generator) -> "Window":
+        """The random resized crop: any share of the area from the smallest up, and within 3:4 of a square.
+
+        Where no such window fits, the largest square.
+        """
+        areas = random.uniform(smallest_area, 1, _WINDOW_TRIES) * size.prod()
+        ratios = np.exp(random.uniform(-1, 1, _WINDOW_TRIES) * np.log(4 / 3))
+        tries = np.sqrt([areas / ratios, areas * ratios]).T.round().clip(1).astype(np.int64)
+        extents = next(iter(tries[(tries <= size).all(1)]), np.full(2, size.min()))
+        return cls.draw(size, (extents, extents), random)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from acclimate.models.backbones.pretrained import Weights
 from acclimate.models.protocol import Detector
 
 # By name, so that nobody waits for, or has to install, the libraries of another family.
-_CLASSES = {"rcnn": "FasterRcnn", "yolo": "Yolo", "detr": "Detr"}
+_CLASSES = {"rcnn": "FasterRcnn", "yolo": "Yolo", "detr": "Detr", "classifier": "Classifier"}
 
 
 def build_detector(spec: AnySpec, classes: int, seed: int = 0, backbone_weights: Weights | None = None) -> Detector:

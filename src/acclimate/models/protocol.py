@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import roi_align
 
-from acclimate.config import Distill, LossTerm
+from acclimate.config import Distill, LossTerm, Task
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
 
 Features = TypeVar("Features")
@@ -42,6 +42,7 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     Only dropout and batch norms that train depend on the split.
     """
 
+    task: Task = "detection"
     loss_terms: tuple[LossTerm, ...]
     # The widths of `maps` and, in a family with regions, that of `instances` and the number of maps they come from.
     map_channels: tuple[int, ...]

@@ -12,7 +12,8 @@ import torch
 from pydantic import ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 
-from acclimate.config import AnySpec, Section, Side, StageName
+from acclimate.config import AnySpec, Section, Side, StageName, Task
+from acclimate.config.base import Share
 from acclimate.data.images import DEPTH_RULE
 from acclimate.data.records import Category
 from acclimate.errors import InputError
@@ -20,7 +21,7 @@ from acclimate.files import atomic_write
 from acclimate.models.families import build_detector
 from acclimate.models.protocol import Detector
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL_FILE = "model.safetensors"
 
 
@@ -36,12 +37,16 @@ class Architecture(Section):
 
 
 class Preprocessing(Section):
-    """Upright RGB, resized to a short side of `image_size` and a long one of at most `max_side`."""
+    """Upright RGB, resized to a short side of `image_size` and a long one of at most `max_side`.
+
+    With a `crop_share`, the short side goes to `image_size` over that, and the centre square of `image_size` is kept.
+    """
 
     image_size: Side
     max_side: Side
     resize: Literal["pillow-bilinear", "torch-bilinear"] = "pillow-bilinear"
     canvas: Literal["multiple-of-32", "exact", "square"] = "multiple-of-32"
+    crop_share: Share | None = None
     depth_rule: str = DEPTH_RULE
 
 
@@ -52,10 +57,17 @@ class Origin(Section):
 
 
 class ModelInfo(Section):
+    """`threshold` is the score with the best F1 on source validation, if the model had such a set."""
+
     architecture: Architecture
     classes: tuple[Category, ...]
     preprocessing: Preprocessing
     origin: Origin
+    threshold: Share | None = None
+
+    @property
+    def task(self) -> Task:
+        return self.architecture.spec.task
 
     def build(self, seed: int = 0) -> Detector:
         """A detector of this shape, with random weights."""
@@ -111,7 +123,8 @@ def architecture_name(path: Path) -> str | None:
 
 def saved_by_us(path: Path) -> bool:
     with _opened(path) as opened:
-        return {"format_version", *ModelInfo.model_fields} <= (opened.metadata() or {}).keys()
+        required = (name for name, field in ModelInfo.model_fields.items() if field.is_required())
+        return {"format_version", *required} <= (opened.metadata() or {}).keys()
 
 
 def load_model(path: Path) -> StoredModel:
@@ -121,7 +134,9 @@ def load_model(path: Path) -> StoredModel:
     if metadata["format_version"] not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(f"{path}: model format {metadata['format_version']} needs a newer Acclimate. Upgrade it.")
     try:
-        info = ModelInfo.model_validate({key: json.loads(metadata[key]) for key in ModelInfo.model_fields})
+        info = ModelInfo.model_validate(
+            {key: json.loads(metadata[key]) for key in ModelInfo.model_fields if key in metadata}
+        )
         if info.preprocessing.depth_rule != DEPTH_RULE:
             raise InputError("its rule for 16-bit images needs a newer Acclimate. Upgrade it.")
         detector = info.build()
