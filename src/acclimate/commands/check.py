@@ -19,16 +19,22 @@ def check(
     data
         A label file, a data set's folder, or a folder of images.
     save_coco
-        Write the data set, as it was read, to this COCO file.
+        Write the data set, as it was read, to this COCO file. For detection only.
     class_map
         OLD=NEW renames or merges a class; OLD= drops it.
     """
     from acclimate.data.checking import check_data
     from acclimate.data.classes import parse_class_map
+    from acclimate.data.reading import task_of
     from acclimate.data.writing import require_replaceable, write_coco
+    from acclimate.errors import InputError
 
     if save_coco is not None:
         require_replaceable(Path(save_coco), "--save-coco", scored=False)
+        if task_of(Path(data)) == "classification":
+            raise InputError(
+                f"--save-coco: {data} has one class for each image, and a COCO file holds boxes. Leave the option out."
+            )
     report = check_data(Path(data), parse_class_map(class_map))
     if save_coco is not None:
         write_coco(report.data, Path(save_coco))

@@ -14,6 +14,7 @@ from acclimate.data.draft import Draft, ImageEntry
 from acclimate.data.folders import fold, name_within
 from acclimate.data.geometry import turn_upright
 from acclimate.data.messages import Notify, count, quoted, refuse, some
+from acclimate.data.overlap import notice_copies_across_classes
 from acclimate.data.probing import ImageFacts, ImageProbe
 from acclimate.data.records import ImageSet, LabelledSet, group_by_image
 from acclimate.errors import InputError
@@ -77,7 +78,12 @@ def assemble_labelled(
     joined = _Columns(*(np.concatenate(column) for column in zip(*parts, strict=True)))
     order, offsets = group_by_image(joined.owners, len(entries))
     images = _image_set(entries, probe)
-    return LabelledSet(images, categories, offsets, joined.boxes[order], joined.classes[order], joined.ignored[order])
+    columns = joined.boxes[order], joined.classes[order], joined.ignored[order]
+    data = LabelledSet(images, categories, offsets, *columns, drafts[0].task)
+    if data.task == "classification":
+        data = data.without_empty_images()
+        notice_copies_across_classes(data, probe, notify)
+    return data
 
 
 def class_names_in(draft: Draft) -> list[str]:

@@ -29,13 +29,17 @@ class CheckReport:
 
     def text(self) -> str:
         data = self.data
-        lines = [f"{self.path}: {self.format}"]
+        lines = [f"{self.path}: {self.format}" + (", for classification" if data.task == "classification" else "")]
         if len(self.splits) > 1:
             lines.append("Splits: " + ", ".join(f"{split} ({count(n, 'image')})" for split, n in self.splits.items()))
         by_area = data.images.sizes[np.argsort(data.images.sizes.prod(axis=1), kind="stable")]
         extremes = dict.fromkeys(f"{width}x{height}" for height, width in by_area[[0, -1]])
         lines.append(f"Images: {len(data):,}, of {' to '.join(extremes)} pixels")
-        if self.format != UNLABELLED:
+        if data.task == "classification":
+            counts = zip(data.categories, data.boxes_per_class(), strict=True)
+            rows = [(category.name, str(category.id), f"{images:,}", "") for category, images in counts]
+            lines += [f"Classes: {len(data.categories):,}", *_aligned([("class", "id", "images", ""), *rows])]
+        elif self.format != UNLABELLED:
             lines += [
                 f"Images without objects: {int((np.diff(data.offsets) == 0).sum()):,}",
                 f"Boxes: {int((~data.ignored).sum()):,}, and {int(data.ignored.sum()):,} ignored (crowd or difficult)",
@@ -52,8 +56,12 @@ class CheckReport:
         for category, own in zip(data.categories, by_class, strict=False):
             spread = ", ".join(f"{side:.0f}" for side in np.percentile(own, [0, 50, 100])) if len(own) else "-"
             rows.append((category.name, str(category.id), f"{len(own):,}", spread))
-        widths = [max(len(row[column]) for row in rows) for column in range(3)]
-        return [f"  {row[0]:<{widths[0]}}  {row[1]:>{widths[1]}}  {row[2]:>{widths[2]}}  {row[3]}" for row in rows]
+        return _aligned(rows)
+
+
+def _aligned(rows: list[tuple[str, str, str, str]]) -> list[str]:
+    widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    return [f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {rest}".rstrip() for a, b, c, rest in rows]
 
 
 def check_data(path: Path, class_map: ClassMap | None = None) -> CheckReport:
@@ -71,9 +79,13 @@ def _check(path: Path, class_map: ClassMap | None) -> CheckReport:
     drafts = {split: data_set.draft(split) for split in data_set.splits}
     if data_set.layout.format == UNLABELLED:
         data = _without_boxes(assemble_images(list(drafts.values()), data_set.path, probe, notices.append))
+        notices += filter(None, [data_set.layout.doubt])
     else:
         data = data_set.read(data_set.splits)
-        if any(draft.owners for draft in drafts.values()):
+        if data.task == "classification":
+            if len(data_set.require_boxes(data).names_with_boxes()) == 1:
+                notices.append("All images are of one class, so this data set cannot serve as a source.")
+        elif any(draft.owners for draft in drafts.values()):
             data_set.require_boxes(data)
         else:
             notices.append("The labels hold no boxes, so this data set can serve only as a target.")

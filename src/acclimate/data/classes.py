@@ -43,7 +43,7 @@ def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
 def notice_unknown_classes(role: str, scored: LabelledSet, knower: str, known: Collection[str], notify: Notify) -> None:
     if unknown := [name for name in scored.names_with_boxes() if name not in known]:
         notify(
-            f"{role} has boxes of {quoted(unknown)}, but {knower} has none (it has {quoted(known)}). "
+            f"{role} has {scored.label_noun} of {quoted(unknown)}, but {knower} has none (it has {quoted(known)}). "
             "Such a class scores 0: rename it with --class-map OLD=NEW, or drop it with --class-map OLD=."
         )
 

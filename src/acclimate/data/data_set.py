@@ -5,7 +5,7 @@ from pathlib import Path
 
 from acclimate.data.assembly import assemble_labelled, class_names_in
 from acclimate.data.classes import ClassMap
-from acclimate.data.discovery import UNLABELLED, find_layout
+from acclimate.data.discovery import find_layout
 from acclimate.data.draft import Draft
 from acclimate.data.folders import absolute
 from acclimate.data.messages import Notify, count
@@ -13,6 +13,12 @@ from acclimate.data.probing import ImageProbe
 from acclimate.data.records import LabelledSet
 from acclimate.data.splits import Split
 from acclimate.errors import InputError
+
+_WHAT_TO_PASS = (
+    "For detection, pass a COCO file, a YOLO data.yaml, or a folder with YOLO, Pascal VOC, labelme or Cityscapes "
+    "files. For classification, pass a folder with a sub-folder for each of two or more classes, a list of "
+    "`path label` lines, or a CSV file."
+)
 
 
 class DataSet:
@@ -46,11 +52,8 @@ class DataSet:
         return list(dict.fromkeys(name for draft in self._drafts.values() for name in class_names_in(draft)))
 
     def read(self, splits: Sequence[Split]) -> LabelledSet:
-        if self.layout.format == UNLABELLED:
-            raise InputError(
-                f"{self.path}: no labels were found. Pass a COCO file, a YOLO data.yaml, "
-                "or a folder with YOLO, Pascal VOC, labelme or Cityscapes files."
-            )
+        if self.layout.task is None:
+            raise InputError(f"{self.path}: no labels were found. {self.layout.doubt or _WHAT_TO_PASS}")
         drafts = [self.draft(split) for split in splits]
         return assemble_labelled(drafts, self.path, self._class_map, self._probe, self._notify)
 
@@ -71,7 +74,13 @@ class DataSet:
     def require_boxes(self, data: LabelledSet) -> LabelledSet:
         if data.boxes_per_class().any():
             return data
-        if len(data.ignored):
+        if data.task == "classification":
+            cause = (
+                "--class-map drops every image. Keep some classes."
+                if any(draft.owners for draft in self._drafts.values())
+                else "no image has a class. Give each one its class."
+            )
+        elif len(data.ignored):
             cause = (
                 "every box is a crowd region or marked difficult, so none can be trained on or scored. "
                 "Set iscrowd (or difficult) to 0 on single objects."

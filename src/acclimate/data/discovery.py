@@ -9,7 +9,7 @@ from pathlib import Path
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.folders import ImageFinder, is_file, is_folder, is_image, list_files, name_within
-from acclimate.data.formats import cityscapes, coco, labelme, voc, yolo
+from acclimate.data.formats import cityscapes, class_folders, coco, labelme, voc, yolo
 from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.per_image import finder_for
 from acclimate.data.formats.yolo_config import is_config
@@ -99,6 +99,10 @@ def _folder_layout(folder: Path) -> Layout:
         layout = _unlabelled(files, folder)
         if cityscapes.images_among(files):
             return _with_notice(layout, "For the labels of these Cityscapes images, put gtFine beside leftImg8bit.")
+        try:
+            layout = class_folders.find_layout(list(filter(is_image, files)), folder) or layout
+        except class_folders.NotClasses as doubt:
+            layout = replace(layout, doubt=str(doubt))
         if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
             return _with_notice(layout, f"Found no COCO, YOLO, Pascal VOC or labelme labels in {some(unknown)}.")
         return layout
@@ -158,7 +162,7 @@ def _kind_of(file: Path) -> _Kind | None:
 
 def _unlabelled(files: Sequence[Path], folder: Path) -> Layout:
     draft = Draft(images=[ImageEntry(file, name_within(file, folder)) for file in files if is_image(file)])
-    layout = Layout(UNLABELLED, {"train": lambda with_labels: draft})
+    layout = Layout(UNLABELLED, {"train": lambda with_labels: draft}, task=None)
     if foreign := [file for file in files if file.suffix.lower() in _OTHER_IMAGE_SUFFIXES]:
         return _with_notice(
             layout,

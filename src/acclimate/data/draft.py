@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from acclimate.config import Task
 from acclimate.data.geometry import Box
 from acclimate.data.splits import Split
 
@@ -31,6 +32,7 @@ class Draft:
 
     place_format: str = ""
     fractional: bool = False
+    task: Task = "detection"
     images: list[ImageEntry] = field(default_factory=list)
     category_ids: dict[str, int | str | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -78,8 +80,11 @@ class Layout:
     """A data set as found from its path, with a reader for each split, so that only the needed ones are read.
 
     A reader's argument says whether to read the boxes and classes too, or only to list the images.
+    Where there are no labels, `task` is None, and `doubt` may say why something there was not taken for labels.
     """
 
     format: str
     readers: dict[Split, Callable[[bool], Draft]]
     notices: tuple[str, ...] = ()
+    task: Task | None = "detection"
+    doubt: str | None = None

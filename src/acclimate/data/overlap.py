@@ -1,10 +1,11 @@
-"""Noticing the same picture in a set that is trained on and a set that is scored."""
+"""Noticing the same picture in a set that is trained on and a set that is scored, or in two classes."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from acclimate.data.messages import Notify, count
 from acclimate.data.probing import ImageProbe
+from acclimate.data.records import LabelledSet
 
 
 def notice_shared_images(
@@ -20,4 +21,17 @@ def notice_shared_images(
         notify(
             f"{scored_role} shares {count(len(shared), 'image')} with {trained_role} ({example}), "
             "so its score may be too high. Keep each image in one of them."
+        )
+
+
+def notice_copies_across_classes(data: LabelledSet, probe: ImageProbe, notify: Notify) -> None:
+    """Only a notice, since large collections have a few such copies, and they must stay as published."""
+    paths, names = data.images.paths, [data.categories[index].name for index in data.classes]
+    first_rows: dict[bytes, int] = {}
+    pairs = [(first_rows.setdefault(probe.facts[path].digest, row), row) for row, path in enumerate(paths)]
+    if clashes := [(first, row) for first, row in pairs if names[first] != names[row]]:
+        first, row = clashes[0]
+        notify(
+            f"Found {count(len(clashes), 'image')} with a copy in another class: {paths[row]} is '{names[row]}', but "
+            f"{paths[first]} is '{names[first]}'. Keep each picture in one class."
         )

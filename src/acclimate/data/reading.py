@@ -3,17 +3,27 @@
 from pathlib import Path
 from typing import Literal
 
+from acclimate.config import Task
 from acclimate.data.assembly import assemble_images
 from acclimate.data.classes import ClassMap, require_known_names
 from acclimate.data.data_set import DataSet
-from acclimate.data.discovery import find_images
+from acclimate.data.discovery import find_images, find_layout
 from acclimate.data.folders import absolute
 from acclimate.data.formats.coco_predictions import read_predictions
 from acclimate.data.messages import Notify
 from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet, LabelledSet
+from acclimate.errors import InputError
 
-__all__ = ["read_images", "read_labelled", "read_predictions"]
+__all__ = ["read_images", "read_labelled", "read_predictions", "task_of"]
+
+
+def task_of(path: Path) -> Task | None:
+    """What a data set's labels are for, without opening an image. None if it has none, or they cannot be found."""
+    try:
+        return find_layout(absolute(path)).task
+    except InputError:
+        return None
 
 
 def read_labelled(

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from acclimate.config import Task
+
 
 @dataclass(frozen=True)
 class Category:
@@ -73,9 +75,18 @@ class BoxSet:
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet(BoxSet):
-    """True boxes. `ignored` marks crowd regions and difficult objects: not trained on, and neutral in scoring."""
+    """True boxes. `ignored` marks crowd regions and difficult objects: not trained on, and neutral in scoring.
+
+    For classification each image has exactly one box, the whole image, so `classes` is [images].
+    """
 
     ignored: NDArray[np.bool_]
+    task: Task = "detection"
+
+    @property
+    def label_noun(self) -> str:
+        """What a message calls the things that have a class."""
+        return "images" if self.task == "classification" else "boxes"
 
     def boxes_per_class(self) -> NDArray[np.int64]:
         """How many boxes of each class count, [categories]. Ignored ones do not."""
@@ -96,7 +107,12 @@ class LabelledSet(BoxSet):
             self.boxes[rows],
             self.classes[rows],
             self.ignored[rows],
+            self.task,
         )
+
+    def without_empty_images(self) -> "LabelledSet":
+        """An image with nothing but crowd regions counts as empty."""
+        return self.take(np.unique(self.owners()[~self.ignored]).tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +125,7 @@ class Predictions(BoxSet):
 def pooled(a: LabelledSet, b: LabelledSet) -> LabelledSet:
     """The images of `a`, then those of `b`, numbered anew. The classes are those of `a`, and are matched by name.
 
-    Boxes of `b` whose class `a` lacks are left out.
+    Boxes of `b` whose class `a` lacks are left out, and for classification so are their images.
     """
     index_of = {name: index for index, name in enumerate(a.class_names())}
     classes = np.array([index_of.get(name, -1) for name in b.class_names()], np.int64)[b.classes]
@@ -121,14 +137,16 @@ def pooled(a: LabelledSet, b: LabelledSet) -> LabelledSet:
         tuple(range(1, len(a) + len(b) + 1)),
         np.concatenate([a.images.sizes, b.images.sizes]),
     )
-    return LabelledSet(
+    joined = LabelledSet(
         images,
         a.categories,
         np.concatenate([a.offsets, a.offsets[-1] + offsets[1:]]),
         np.concatenate([a.boxes, b.boxes[kept]]),
         np.concatenate([a.classes, classes[kept]]),
         np.concatenate([a.ignored, b.ignored[kept]]),
+        a.task,
     )
+    return joined.without_empty_images() if a.task == "classification" else joined
 
 
 def group_by_image(owners: NDArray[np.int64], image_count: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from acclimate.data.classes import ClassMap, notice_unknown_classes, require_known_names
 from acclimate.data.data_set import DataSet
-from acclimate.data.messages import Notify, count
+from acclimate.data.messages import Notify, count, quoted
 from acclimate.data.overlap import notice_shared_images
 from acclimate.data.probing import ImageFacts, ImageProbe
 from acclimate.data.reading import read_images
 from acclimate.data.records import ImageSet, LabelledSet
+from acclimate.errors import InputError
 
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 300
@@ -78,8 +79,14 @@ def read_run_data(
     val_set = None if source_val is None else DataSet(source_val, class_map, probe, notify)
     test_set = None if target_test is None else DataSet(target_test, class_map, probe, notify)
     oracle_set = None if target_labels is None else DataSet(target_labels, class_map, probe, notify)
+    _require_one_task(source_set, {"--source-val": val_set, "--target-test": test_set, "--target-labels": oracle_set})
 
     train = source_set.read_for("train")
+    if train.task == "classification" and len(names := train.names_with_boxes()) < 2:
+        raise InputError(
+            f"{source_set.path}: all its training images are of the class {quoted(names)}, and a classifier needs two "
+            "or more. Add images of another class" + (", or keep one more in --class-map." if class_map else ".")
+        )
     val: LabelledSet | None
     if val_set is not None:
         val = val_set.read_for("val", "test")
@@ -110,12 +117,20 @@ def read_run_data(
     return RunData(train, val, unlabelled, test, probe.facts, oracle)
 
 
+def _require_one_task(source: DataSet, others: Mapping[str, DataSet | None]) -> None:
+    for option, other in others.items():
+        if other and source.layout.task and other.layout.task not in (None, source.layout.task):
+            raise InputError(
+                f"{option} {other.path} has labels for {other.layout.task} ({other.layout.format}), but the source is "
+                f"for {source.layout.task} ({source.layout.format}). Pass labels of the same kind for both."
+            )
+
+
 def _without_empty_images(data: LabelledSet, notify: Notify) -> LabelledSet:
-    """An image with nothing but crowd regions counts as empty."""
-    kept = np.unique(data.owners()[~data.ignored]).tolist()
+    kept = data.without_empty_images()
     if len(kept) < len(data):
         notify(f"Left {count(len(data) - len(kept), 'source image')} without boxes out of training.")
-    return data.take(kept)
+    return kept
 
 
 def _hold_out(

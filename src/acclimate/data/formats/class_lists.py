@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from acclimate.data.draft import Draft
+from acclimate.data.folders import is_image_folder
 from acclimate.data.label_files import read_lines, tidy_name
+from acclimate.data.splits import split_of_folder
 
 _NAMES = ("classes.txt", "class_names.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels", "labelmap.txt")
 # Entries of labelme's and CVAT's lists that stand for no object.
@@ -17,6 +19,12 @@ def is_class_list(path: Path) -> bool:
 def class_list_in(folder: Path) -> Path | None:
     lists = [path for path in sorted(folder.iterdir()) if is_class_list(path) and not path.name.startswith(".")]
     return min(lists, key=lambda path: path.name.lower() != "classes.txt", default=None)
+
+
+def class_list_near(folder: Path) -> Path | None:
+    """The list in the folder or, if that is only a part of a data set, in the one above."""
+    is_part = is_image_folder(folder.name) or split_of_folder(Path(folder.name)) is not None
+    return class_list_in(folder) or (class_list_in(folder.parent) if is_part else None)
 
 
 def read_class_list(path: Path) -> list[str]:
