@@ -9,7 +9,7 @@ from pycocotools.cocoeval import COCOeval
 
 from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions, group_by_image
 from acclimate.data.writing import write_coco
-from acclimate.evaluation.detection import ClassScores, score_detections
+from acclimate.evaluation.detection import ClassScores, best_threshold, score_detections
 
 CATEGORIES = (Category("owl", 3), Category("bat", 1), Category("moth", 7))
 
@@ -103,3 +103,30 @@ def test_the_threshold_sets_precision_and_recall_but_not_ap():
     scores = score_detections(truth, found, 0.5)
     assert (scores.precision, scores.recall, scores.f1) == pytest.approx((50, 100 / 3, 40))
     assert scores.ap50 == score_detections(truth, found).ap50
+
+
+def test_the_count_error_does_not_let_one_image_make_up_for_another():
+    truth = record(LabelledSet, [1, 2, 3], [0, 0, 0, 1], grid(4), [0] * 4, [False, False, False, True])
+    boxes = [grid(9)[index] for index in (0, 1, 3, 7, 8)]
+    found = record(Predictions, [1, 2, 3], [0, 0, 1, 2, 2], boxes, [0] * 5, [0.9, 0.2, 0.9, 0.9, 0.9])
+    assert score_detections(truth, found, 0.5).count_error == pytest.approx((2 + 0 + 2) / 3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_threshold_has_a_better_f1_than_the_best(seed):
+    random = np.random.default_rng(seed)
+    truth = record(LabelledSet, [1], [0] * 20, grid(20), [0] * 20, random.random(20) < 0.2)
+    boxes = np.array(grid(30))[random.integers(0, 30, 40)]
+    found = record(Predictions, [1], [0] * 40, boxes, [0] * 40, random.random(40).round(1))
+    best = max(score_detections(truth, found, score).f1 for score in set(found.scores))
+    assert score_detections(truth, found, best_threshold(truth, found)).f1 == pytest.approx(best)
+
+
+@pytest.mark.parametrize(
+    ("places", "scores", "expected"),
+    [([0, 1], [1, 0.98], 0.49), ([0, 1, 5], [0.99, 0.9, 0.5], 0.7), ([5], [0.9], 0.5), ([], [], 0.5)],
+)
+def test_the_best_threshold_lies_in_the_middle_of_its_plateau(places, scores, expected):
+    truth = record(LabelledSet, [1], [0, 0], grid(2), [0, 0], [False, False])
+    zeros = [0] * len(places)
+    assert best_threshold(truth, record(Predictions, [1], zeros, np.array(grid(6))[places], zeros, scores)) == expected

@@ -30,6 +30,11 @@ class Window:
     height: int
     width: int
 
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """(x1, y1, x2, y2)."""
+        return self.left, self.top, self.left + self.width, self.top + self.height
+
     @classmethod
     def draw(cls, size: NDArray[np.int64], sides: tuple[Any, Any], random: np.random.Generator) -> "Window":
         """Height and width are each uniform within `sides`, as far as the image's `size` allows."""

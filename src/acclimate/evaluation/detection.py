@@ -1,6 +1,6 @@
-"""COCO average precision, and precision and recall at one score threshold."""
+"""COCO average precision, the figures at one score threshold, and the choice of that threshold."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,30 @@ from numpy.typing import NDArray
 from acclimate.data.geometry import corner_and_size
 from acclimate.data.records import BoxSet, LabelledSet, Predictions
 from acclimate.errors import InputError
+from acclimate.options import DEFAULT_THRESHOLD
 
 _COCO_MAX_DETECTIONS = 100
 
 
 @dataclass(frozen=True)
 class ClassScores:
-    """One class, in percent. Without true boxes it has no AP, and is left out of the mean."""
+    """One class, in percent. Without true boxes it has no AP, and is left out of the mean.
+
+    `precision` is its curve at IoU 0.5: from 0 to 1, at 101 recalls from 0 to 1.
+    """
 
     ap50: float | None
     ap: float | None
     boxes: int
+    precision: tuple[float, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class DetectionScores:
     """Scores in percent. `ap` is COCO's mean over IoU 0.5 to 0.95.
 
-    Precision, recall and F1 are there only with a threshold. They pool all labelled classes, at IoU 0.5.
+    The other figures are there only with a threshold, and pool all labelled classes. Precision, recall and F1 are at
+    IoU 0.5. `count_error` is in objects: how far an image's number of boxes is from the true one, on average.
     """
 
     ap50: float
@@ -37,9 +43,11 @@ class DetectionScores:
     precision: float | None = None
     recall: float | None = None
     f1: float | None = None
+    count_error: float | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        per_class = {name: {"ap50": of.ap50, "ap": of.ap, "boxes": of.boxes} for name, of in self.per_class.items()}
+        return {key: value for key, value in vars(self).items() if value is not None} | {"per_class": per_class}
 
     def text(self) -> str:
         def row(name: str, ap50: float | None, ap: float | None, boxes: int) -> str:
@@ -51,7 +59,7 @@ class DetectionScores:
         lines.append(row("(all)", self.ap50, self.ap, sum(of.boxes for of in self.per_class.values())))
         if self.threshold is not None:
             figures = f"precision {self.precision:.1f}, recall {self.recall:.1f}, F1 {self.f1:.1f}"
-            lines.append(f"At score {self.threshold:g}: {figures}")
+            lines.append(f"At score {self.threshold:g}: {figures}, count error {self.count_error:.2f} an image")
         return "\n".join(lines)
 
 
@@ -65,35 +73,67 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
     true_boxes = truth.boxes_per_class()
     if not true_boxes.any():
         raise InputError("The labels hold no box to score against. Pass labels with at least one object.")
-    names = truth.class_names()
-    index_of = {name: index for index, name in enumerate(names)}
-    classes = np.array([index_of.get(name, -1) for name in found.class_names()], np.int64)[found.classes]
+    names, classes = truth.class_names(), _in_true_classes(truth, found)
 
     # COCO's cap on detections would count objects as missed that no detector is allowed to report.
-    is_dense = np.bincount(truth.owners()[~truth.ignored]).max() > _COCO_MAX_DETECTIONS
-    result = _evaluate(truth, found, classes, classes >= 0, capped=not is_dense)
+    true_counts = np.bincount(truth.owners()[~truth.ignored], minlength=len(truth))
+    result = _evaluate(truth, found, classes, classes >= 0, capped=true_counts.max() <= _COCO_MAX_DETECTIONS)
     class_ap = 100 * result["precision"][:, :, :, 0, 0].mean(axis=1)  # [IoU thresholds, classes]
+    curves = result["precision"][0, :, :, 0, 0].T.tolist()
     per_class = {
-        name: ClassScores(float(ap[0]), float(ap.mean()), int(boxes)) if boxes else ClassScores(None, None, 0)
-        for name, ap, boxes in zip(names, class_ap.T, true_boxes, strict=True)
+        name: ClassScores(float(ap[0]), float(ap.mean()), boxes, tuple(curve)) if boxes else ClassScores(None, None, 0)
+        for name, ap, boxes, curve in zip(names, class_ap.T, true_boxes.tolist(), curves, strict=True)
     }
     ap50, ap = float(class_ap[0, true_boxes > 0].mean()), float(class_ap[:, true_boxes > 0].mean())
     if threshold is None:
         return DetectionScores(ap50, ap, per_class)
 
-    hits, false_alarms = _count_matches(truth, found, classes, (classes >= 0) & (found.scores >= threshold))
-    objects, reported = int(true_boxes.sum()), hits + false_alarms
+    is_hit, is_counted = match_detections(truth, found, threshold)
+    hits, reported, objects = int(is_hit.sum()), int(is_counted.sum()), int(true_boxes.sum())
     precision, recall, f1 = 100 * hits / max(reported, 1), 100 * hits / objects, 200 * hits / (reported + objects)
-    return DetectionScores(ap50, ap, per_class, threshold, precision, recall, f1)
+    count_error = float(np.abs(np.bincount(found.owners()[is_counted], minlength=len(truth)) - true_counts).mean())
+    return DetectionScores(ap50, ap, per_class, threshold, precision, recall, f1, count_error)
 
 
-def _count_matches(
-    truth: LabelledSet, found: Predictions, classes: NDArray[np.int64], kept: NDArray[np.bool_]
-) -> tuple[int, int]:
-    """The true and the false detections at IoU 0.5. One on an ignored region is neither."""
-    result = _evaluate(truth, found, classes, kept, capped=False, ious=[0.5])
-    matched_boxes = np.array([int(pair.partition("_")[2]) - 1 for pair in result["matched"]], np.int64)
-    return int((~truth.ignored[matched_boxes]).sum()), int(kept.sum()) - len(matched_boxes)
+def best_threshold(truth: LabelledSet, found: Predictions) -> float:
+    """The score threshold with the best F1, for unthresholded detections. Without a single hit it is 0.5.
+
+    F1 is constant between two neighbouring scores. Of the best such stretches this is the middle of the widest.
+    """
+    is_hit, is_counted = match_detections(truth, found)
+    if not is_hit.any():
+        return DEFAULT_THRESHOLD
+    order = np.argsort(-found.scores[is_counted])
+    scores = found.scores[is_counted][order]
+    f1 = is_hit[is_counted][order].cumsum() / (np.arange(1, len(order) + 1) + truth.boxes_per_class().sum())
+    widths = scores - np.append(scores[1:], 0)
+    f1[widths == 0] = 0  # No threshold parts equal scores.
+    best = np.argmax(np.where(f1 == f1.max(), widths, -1))
+    middle, width = float(scores[best] - widths[best] / 2), widths[best]
+    return next((short for digits in range(2, 9) if abs((short := round(middle, digits)) - middle) < width / 4), middle)
+
+
+def match_detections(
+    truth: LabelledSet, found: Predictions, threshold: float = 0
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which detections [boxes] hit an object at IoU 0.5, and which count, as hits or as false alarms.
+
+    Those below the threshold, on an ignored region or of a class that the labels do not declare do not count.
+    """
+    classes = _in_true_classes(truth, found)
+    is_counted = (classes >= 0) & (found.scores >= threshold)
+    matched = _evaluate(truth, found, classes, is_counted, capped=False, ious=[0.5])["matched"]
+    detections, objects = np.array([pair.split("_") for pair in matched], np.int64).reshape(-1, 2).T - 1
+    rows = np.flatnonzero(is_counted)[detections]
+    is_hit = np.zeros_like(is_counted)
+    is_hit[rows] = is_counted[rows] = ~truth.ignored[objects]
+    return is_hit, is_counted
+
+
+def _in_true_classes(truth: LabelledSet, found: Predictions) -> NDArray[np.int64]:
+    """Each detection's index among the truth's categories, or -1."""
+    index_of = {name: index for index, name in enumerate(truth.class_names())}
+    return np.array([index_of.get(name, -1) for name in found.class_names()], np.int64)[found.classes]
 
 
 def _evaluate(
@@ -132,12 +172,12 @@ def _annotations(
     image_ids: NDArray[np.int64],
     classes: NDArray[np.int64],
     kept: NDArray[np.bool_],
-    field: str,
+    key: str,
     values: np.ndarray,
 ) -> list[dict[str, Any]]:
     columns = (image_ids[data.owners()], classes + 1, corner_and_size(data.boxes), values)
     rows = zip(*(column[kept].tolist() for column in columns), strict=True)
     return [
-        {"id": number, "image_id": image, "category_id": category, "bbox": box, "area": box[2] * box[3], field: value}
+        {"id": number, "image_id": image, "category_id": category, "bbox": box, "area": box[2] * box[3], key: value}
         for number, (image, category, box, value) in enumerate(rows, start=1)
     ]

@@ -35,7 +35,7 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
     else:
         key, owner = "annotations", "the file's"
         entries = coco.section(document, key, path)
-        image_rows = _match_images(coco.index_by_id(document, "images", path), truth.images, path, notify)
+        image_rows = match_images(coco.index_by_id(document, "images", path), truth.images, path, notify)
         declared = coco.index_by_id(document, "categories", path)
         class_map = class_map or {}
         categories = merge_categories(((entry["name"], entry["id"]) for entry in declared.values()), class_map)
@@ -66,7 +66,7 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
     )
 
 
-def _match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path, notify: Notify) -> dict[str, int]:
+def match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path, notify: Notify) -> dict[str, int]:
     """The row in `truth` of each listed image, by the text of its id.
 
     Names may start from different folders, so one path has to be the end of the other. The longest match wins.
@@ -104,9 +104,7 @@ def _match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path
             f"labelled ones ({some(truth.names)}). Predict on the labelled images."
         )
     if absent := [name for row, name in enumerate(truth.names) if row not in claims]:
-        notify(
-            f"{path}: it lacks {count(len(absent), 'labelled image')} ({some(absent)}); their objects count as missed."
-        )
+        notify(f"{path}: it lacks {count(len(absent), 'labelled image')} ({some(absent)}); they count as missed.")
     if extra := len(listed) - len(claims):
         notify(f"{path}: left out {count(extra, 'image')} that the labels do not list.")
     return image_rows
