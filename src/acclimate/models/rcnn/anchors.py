@@ -1,11 +1,11 @@
 """Anchors, in the one order that everything uses: level, row, column, ratio."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import torch
 from torch import Tensor
 
+from acclimate.models.exportable import cached_by_size
 from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Shapes, cells_before
 
 
@@ -57,7 +57,7 @@ def in_anchor_order(levels: list[Tensor]) -> Tensor:
     return torch.cat([level.movedim(-3, -1).flatten(-3) for level in levels], -1)
 
 
-@lru_cache(maxsize=64)
+@cached_by_size
 def anchors_for(
     shapes: Shapes, smallest: float, ratios: tuple[float, ...], device: torch.device, as_torchvision: bool = False
 ) -> Anchors:

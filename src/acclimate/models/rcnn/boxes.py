@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms
+from torchvision.ops import batched_nms, nms
 
 # Weights of the centre and of the size in a delta.
 RPN_WEIGHTS = (1.0, 1.0)
@@ -61,8 +61,17 @@ def suppress(
     count = len(boxes)
     image, index = valid.nonzero(as_tuple=True)
     labels = groups.expand_as(valid)[image, index] * count + image
-    # torchvision keeps labels apart by shifting their boxes, which float32 would round by whole pixels.
-    kept = batched_nms(boxes[image, index].double(), scores[image, index].double(), labels, overlap)
+    if torch.compiler.is_exporting():
+        kept = nms((boxes + _apart(groups, boxes))[image, index], scores[image, index], overlap)
+    else:
+        # torchvision keeps labels apart by shifting their boxes, which float32 would round by whole pixels.
+        kept = batched_nms(boxes[image, index].double(), scores[image, index].double(), labels, overlap)
     survives = torch.zeros_like(valid).index_put_((image[kept], index[kept]), valid.new_ones(()))
     best = scores.masked_fill(~survives, -math.inf).topk(min(most, scores.shape[1])).indices
     return best, pick(survives, best)
+
+
+def _apart(groups: Tensor, boxes: Tensor) -> Tensor:
+    """Shifts that keep one image's groups apart. ONNX suppresses in float32, so they lie on a grid and stay small."""
+    places = torch.stack([groups % 32, groups // 32] * 2, -1)
+    return places * (boxes.max() + 1)

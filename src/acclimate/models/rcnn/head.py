@@ -1,5 +1,6 @@
 """The box head, and the decoding of its outputs into detections."""
 
+import torch
 from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
@@ -68,7 +69,8 @@ def traced_detections(
     """`detections`, and the proposal [N, M] of each. `certainty` [N, P, K] multiplies the scores that have passed."""
     scores = logits.softmax(-1)[..., :-1].where(proposals.valid[..., None], 0)
     # Probabilities sum to one, so few classes of a proposal can pass, however many there are.
-    scores, classes = scores.topk(min(scores.shape[2], int(1 / max(threshold, 1e-6))))
+    few = scores.shape[2] if torch.compiler.is_exporting() else int(1 / max(threshold, 1e-6))
+    scores, classes = scores.topk(min(scores.shape[2], few))
     deltas = deltas.take_along_dim(classes[..., None], 2)
     boxes = clip(decode(deltas, proposals.boxes[:, :, None], HEAD_WEIGHTS).flatten(1, 2), sizes)
     passed, per_proposal = (scores > threshold).flatten(1), scores.shape[2]

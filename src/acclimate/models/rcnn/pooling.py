@@ -30,7 +30,8 @@ class Regions:
 
     def pool(self, pyramid: Pyramid) -> Tensor:
         """[N, R, 49 * C], ordered row, column, channel."""
-        pooled = self._mixer(pyramid.table.float()) if self.boxes.is_cpu else self.pool_with_torchvision(pyramid)
+        sparse = self.boxes.is_cpu and not torch.compiler.is_exporting()
+        pooled = self._mixer(pyramid.table.float()) if sparse else self.pool_with_torchvision(pyramid)
         return pooled.reshape(*self.boxes.shape[:2], -1)
 
     def average(self, maps: list[Tensor]) -> Tensor:

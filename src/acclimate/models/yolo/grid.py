@@ -1,13 +1,13 @@
 """The places at which YOLOv5 predicts, and the decoding of its logits into boxes."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from acclimate.config.yolo import ANCHORS_PER_CELL, STRIDES, Anchors
 from acclimate.data.batch import ScoredBoxes
+from acclimate.models.exportable import cached_by_size
 from acclimate.models.rcnn.boxes import clip, has_area, pick, suppress
 
 _BALANCE = (4.0, 1.0, 0.4)
@@ -32,7 +32,7 @@ class Grid:
     weights: Tensor
 
 
-@lru_cache(maxsize=64)
+@cached_by_size
 @torch.inference_mode(False)  # Training may reuse a grid that prediction made.
 def grid_for(height: int, width: int, anchors: Anchors, device: torch.device) -> Grid:
     """For a canvas whose sides are multiples of the largest stride."""

@@ -1,0 +1,1 @@
+"""One ONNX file from an image to results, checked against the model that it came from."""
