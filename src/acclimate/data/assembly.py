@@ -29,13 +29,17 @@ class _Columns(NamedTuple):
     ignored: NDArray[np.bool_]
 
 
-def assemble_images(drafts: Sequence[Draft], path: Path, probe: ImageProbe, notify: Notify) -> ImageSet:
-    """The readable images of the drafts. The others are skipped, with a notice."""
+def list_entries(drafts: Sequence[Draft], path: Path, notify: Notify) -> list[ImageEntry]:
+    """The images of the drafts, with distinct ids. None is opened."""
     refuse([problem for draft in drafts for problem in draft.problems])
     for draft in drafts:
         for notice in draft.notices:
             notify(notice)
-    entries, _ = _merge_entries(drafts, path)
+    return _merge_entries(drafts, path)[0]
+
+
+def assemble_images(entries: Sequence[ImageEntry], path: Path, probe: ImageProbe, notify: Notify) -> ImageSet:
+    """The readable images. The others are skipped, with a notice."""
     probe.visit(entry.path for entry in entries)
     readable = [entry for entry in entries if entry.path in probe.facts]
     failures = [probe.failures[entry.path] for entry in entries if entry.path in probe.failures]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from acclimate.data.assembly import assemble_images
+from acclimate.data.assembly import assemble_images, list_entries
 from acclimate.data.classes import ClassMap, require_known_names
 from acclimate.data.data_set import DataSet
 from acclimate.data.discovery import UNLABELLED
@@ -77,8 +77,9 @@ def _check(path: Path, class_map: ClassMap | None) -> CheckReport:
     probe = ImageProbe()
     data_set = DataSet(path, class_map or {}, probe, notices.append)
     drafts = {split: data_set.draft(split) for split in data_set.splits}
-    if data_set.layout.format == UNLABELLED:
-        data = _without_boxes(assemble_images(list(drafts.values()), data_set.path, probe, notices.append))
+    if data_set.layout.task is None:
+        entries = list_entries(list(drafts.values()), data_set.path, notices.append)
+        data = _without_boxes(assemble_images(entries, data_set.path, probe, notices.append))
         notices += filter(None, [data_set.layout.doubt])
     else:
         data = data_set.read(data_set.splits)
@@ -96,8 +97,9 @@ def _check(path: Path, class_map: ClassMap | None) -> CheckReport:
         notice_shared_images(
             (f"the {trained} split", paths[trained]), (f"The {scored} split", paths[scored]), probe, notices.append
         )
-    splits: dict[str, int] = {split: len(images) for split, images in paths.items()}
-    return CheckReport(path, data_set.layout.format, data, splits, tuple(dict.fromkeys(notices)))
+    splits: dict[str, int] = {split: len(images) for split, images in paths.items() if images}
+    format_name = data_set.layout.format if data_set.layout.task else UNLABELLED
+    return CheckReport(path, format_name, data, splits, tuple(dict.fromkeys(notices)))
 
 
 def _without_boxes(images: ImageSet) -> LabelledSet:

@@ -41,7 +41,14 @@ def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
 
 
 def notice_unknown_classes(role: str, scored: LabelledSet, knower: str, known: Collection[str], notify: Notify) -> None:
-    if unknown := [name for name in scored.names_with_boxes() if name not in known]:
+    """For classification, sharing no class at all is an error: one side has numbers, say, and the other names."""
+    unknown = [name for name in scored.names_with_boxes() if name not in known]
+    if scored.task == "classification" and unknown == scored.names_with_boxes():
+        raise InputError(
+            f"{role} has no class in common with {knower}: it has {quoted(unknown)}, and {knower} has {quoted(known)}. "
+            "Name numbered classes in a classes.txt beside their list, or rename classes with --class-map OLD=NEW."
+        )
+    if unknown:
         notify(
             f"{role} has {scored.label_noun} of {quoted(unknown)}, but {knower} has none (it has {quoted(known)}). "
             "Such a class scores 0: rename it with --class-map OLD=NEW, or drop it with --class-map OLD=."

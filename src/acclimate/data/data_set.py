@@ -40,7 +40,7 @@ class DataSet:
 
     def draft(self, split: Split) -> Draft:
         if split not in self._drafts:
-            self._drafts[split] = self.layout.readers[split](True)
+            self._drafts[split] = self.layout.readers[split](self.layout.task is not None)
         return self._drafts[split]
 
     def is_labelled(self, split: Split) -> bool:

@@ -9,8 +9,19 @@ from pathlib import Path
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.folders import ImageFinder, is_file, is_folder, is_image, list_files, name_within
-from acclimate.data.formats import cityscapes, class_folders, coco, labelme, voc, yolo
+from acclimate.data.formats import (
+    cityscapes,
+    class_folders,
+    class_table,
+    coco,
+    labelme,
+    listed_classes,
+    table,
+    voc,
+    yolo,
+)
 from acclimate.data.formats.class_lists import is_class_list
+from acclimate.data.formats.image_classes import NotClasses
 from acclimate.data.formats.per_image import finder_for
 from acclimate.data.formats.yolo_config import is_config
 from acclimate.data.formats.yolo_labels import starts_like_labels
@@ -64,6 +75,8 @@ def _file_layout(file: Path) -> Layout:
         if _kind_of(file) is _Kind.LABELME:
             return labelme.find_layout([file], finder_for(file, []), file)
         return coco.find_layout([file], file.parent)
+    if suffix in table.SUFFIXES or (suffix == ".txt" and listed_classes.holds_classes(file)):
+        return listed_classes.find_layout(file)
     if is_class_list(file) or suffix == ".data":
         return _folder_layout(file.parent)
     if suffix == ".txt":
@@ -74,8 +87,8 @@ def _file_layout(file: Path) -> Layout:
         return yolo.find_folder_layout([file], finder_for(file, []), file)
     remedy = "Unpack it first" if suffix in (".zip", ".tar", ".gz", ".tgz", ".7z") else "Convert it"
     raise InputError(
-        f"{file}: neither labels in COCO, YOLO, Pascal VOC or labelme form nor a JPEG, PNG, TIFF, BMP or WebP image. "
-        f"{remedy}."
+        f"{file}: neither labels in COCO, YOLO, Pascal VOC, labelme or CSV form nor a JPEG, PNG, TIFF, BMP or WebP "
+        f"image. {remedy}."
     )
 
 
@@ -100,11 +113,12 @@ def _folder_layout(folder: Path) -> Layout:
         if cityscapes.images_among(files):
             return _with_notice(layout, "For the labels of these Cityscapes images, put gtFine beside leftImg8bit.")
         try:
-            layout = class_folders.find_layout(list(filter(is_image, files)), folder) or layout
-        except class_folders.NotClasses as doubt:
-            layout = replace(layout, doubt=str(doubt))
+            if classified := _classification_layout(files, folder):
+                return replace(classified, notices=(*layout.notices, *classified.notices))
+        except NotClasses as doubt:
+            return replace(layout, doubt=str(doubt))
         if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
-            return _with_notice(layout, f"Found no COCO, YOLO, Pascal VOC or labelme labels in {some(unknown)}.")
+            return _with_notice(layout, f"Found no labels of a known form in {some(unknown)}.")
         return layout
 
     kind, *others = kinds
@@ -117,6 +131,16 @@ def _folder_layout(folder: Path) -> Layout:
                 "To use those, pass their file or folder.",
             )
     return layout
+
+
+def _classification_layout(files: list[Path], folder: Path) -> Layout | None:
+    """Lists and CSV files come before the names of folders. Raises NotClasses where either is in doubt."""
+    if label_files := listed_classes.label_files_among(files, folder):
+        return listed_classes.find_folder_layout(label_files, list(filter(is_image, files)), folder)
+    for file in files:
+        if file.suffix.lower() in table.SUFFIXES and not class_table.is_predictions(start := table.peek_table(file)):
+            class_table.require_no_boxes(start, file)
+    return class_folders.find_layout(files, folder)
 
 
 def _layout_of_kind(kind: _Kind, own: list[Path], files: list[Path], finder: ImageFinder, folder: Path) -> Layout:

@@ -46,6 +46,10 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def is_image_name(text: str) -> bool:
+    return text[text.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
 def is_image_folder(name: str) -> bool:
     """Whether a folder's name says only that there are images in it."""
     return _IMAGE_FOLDER.search(fold(name)) is not None

@@ -39,6 +39,11 @@ def read_head(path: Path, size: int = 4096) -> bytes:
         raise _unreadable(path, error) from None
 
 
+def read_start(path: Path) -> str:
+    """The first lines of a text file, to tell what it holds. Never refuses it for its encoding."""
+    return read_head(path, 2**14).decode(errors="replace")
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     try:
         return read_bytes(path, limit).decode("utf-8-sig")

@@ -4,18 +4,17 @@ from pathlib import Path
 from typing import Literal
 
 from acclimate.config import Task
-from acclimate.data.assembly import assemble_images
+from acclimate.data.assembly import assemble_images, list_entries
 from acclimate.data.classes import ClassMap, require_known_names
 from acclimate.data.data_set import DataSet
 from acclimate.data.discovery import find_images, find_layout
+from acclimate.data.draft import ImageEntry
 from acclimate.data.folders import absolute
-from acclimate.data.formats.coco_predictions import read_predictions
+from acclimate.data.formats import class_predictions, coco_predictions
 from acclimate.data.messages import Notify
 from acclimate.data.probing import ImageProbe
-from acclimate.data.records import ImageSet, LabelledSet
+from acclimate.data.records import ImageSet, LabelledSet, Predictions
 from acclimate.errors import InputError
-
-__all__ = ["read_images", "read_labelled", "read_predictions", "task_of"]
 
 
 def task_of(path: Path) -> Task | None:
@@ -44,8 +43,20 @@ def read_labelled(
 
 def read_images(path: Path, notify: Notify, probe: ImageProbe | None = None) -> ImageSet:
     """Read a folder, one image, or all the images that a label file lists. No box or class is looked at."""
+    return assemble_images(list_image_entries(path, notify), absolute(path), probe or ImageProbe(), notify)
+
+
+def list_image_entries(path: Path, notify: Notify) -> list[ImageEntry]:
+    """Like `read_images`, but no image is opened."""
     path = absolute(path)
     layout = find_images(path)
     for notice in layout.notices:
         notify(notice)
-    return assemble_images([read(False) for read in layout.readers.values()], path, probe or ImageProbe(), notify)
+    return list_entries([read(False) for read in layout.readers.values()], path, notify)
+
+
+def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap | None = None) -> Predictions:
+    """Predictions of the same task as `truth`, lined up with its images."""
+    if truth.task == "classification":
+        return class_predictions.read_predictions(path, truth, notify, class_map)
+    return coco_predictions.read_predictions(path, truth, notify, class_map)

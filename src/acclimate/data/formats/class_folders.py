@@ -6,15 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from acclimate.data.draft import Layout
-from acclimate.data.folders import fold, is_file, is_image_folder
+from acclimate.data.folders import fold, is_file, is_image, is_image_folder
 from acclimate.data.formats.class_lists import class_list_near, read_class_list
-from acclimate.data.formats.image_classes import Label, build_layout
-from acclimate.data.label_files import tidy_name
+from acclimate.data.formats.coco import PREDICTIONS_MARK
+from acclimate.data.formats.image_classes import Label, NotClasses, build_layout
+from acclimate.data.label_files import read_head, tidy_name
 from acclimate.data.messages import count, quoted, some
 from acclimate.data.splits import Split, split_of_folder
 
 FORMAT = "a folder per class"
 
+_LABEL_FOLDERS = ("labels", "annotations")
+_SAMPLED_DOCUMENTS = 100
+_BOX_KEYWORD = re.compile(rb'"(annotations?|images|bbox|box2d|regions|coordinates|rectanglelabels)"\s*:|<(bnd)?box\b')
 _OVERRULE = "If these folders are the classes, list their names in a classes.txt beside them."
 _NUMBERED_THINGS = (
     "cam|camera|trap|site|station|location|plot|flight|session|visit|day|week|month|year|run|batch|part|shard|chunk"
@@ -29,12 +33,9 @@ _NO_CLASS_NAME = re.compile(
 )
 
 
-class NotClasses(Exception):
-    """Why sub-folders are not taken for classes, and what to do about it."""
-
-
-def find_layout(images: Sequence[Path], folder: Path) -> Layout | None:
+def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
     """None where the images lie in no sub-folders that could be classes. Raises NotClasses where these are in doubt."""
+    images = list(filter(is_image, files))
     top = folder
     while len(groups := _by_sub_folder(images, top)) == 1 and None not in groups:
         top /= str(next(iter(groups)))
@@ -62,7 +63,7 @@ def find_layout(images: Sequence[Path], folder: Path) -> Layout | None:
         labels += [Label(path, name and tidy_name(name), split) for name, paths in classes.items() for path in paths]
     if not is_declared:
         _require_class_names(names, top)
-        _require_no_other_labels(folder, [parent for _, parent, _ in parts])
+        _require_no_other_labels(files, folder, [parent for _, parent, _ in parts])
 
     apart = [path for name, paths in groups.items() if split_folders and name not in split_folders for path in paths]
     notices = [f"Left out {count(len(apart), 'image')} outside the split folders ({some(apart)})."] if apart else []
@@ -114,6 +115,10 @@ def _require_class_folders(parent: Path, classes: Mapping[str | None, list[Path]
         )
 
 
+def _may_hold_boxes(head: bytes) -> bool:
+    return _BOX_KEYWORD.search(head) is not None and PREDICTIONS_MARK.encode() not in head
+
+
 def _require_class_names(names: Collection[str], top: Path) -> None:
     if len(names) == 1:
         raise NotClasses(f"{quoted(names)} would be the only class in {top}. A folder per class needs two or more.")
@@ -121,13 +126,14 @@ def _require_class_names(names: Collection[str], top: Path) -> None:
         raise NotClasses(f"The sub-folders of {top} are not named like classes ({some(others)}). {_OVERRULE}")
 
 
-def _require_no_other_labels(folder: Path, parents: Sequence[Path]) -> None:
+def _require_no_other_labels(files: Sequence[Path], folder: Path, parents: Sequence[Path]) -> None:
     """Images with labels of their own belong to a detection set, even if those labels are lost or were not passed."""
     outermost = folder.parent if is_image_folder(folder.name) else folder
     around = {above for parent in parents for above in (parent, *parent.parents) if above.is_relative_to(outermost)}
-    traces = [path for above in sorted(around) for path in sorted(above.glob("*/"))]
-    traces = [path for path in traces if fold(path.name) in ("labels", "annotations") and path.is_dir()]
-    traces += filter(is_file, [folder.parent / f"{folder.name}.json"])
+    traces = [path for above in sorted(around) for path in sorted(above.glob("*")) if fold(path.name) in _LABEL_FOLDERS]
+    documents = [file for file in files if file.suffix.lower() in (".json", ".jsonl", ".xml")][:_SAMPLED_DOCUMENTS]
+    documents += filter(is_file, [folder.parent / f"{folder.name}.json"])
+    traces += [file for file in documents if _may_hold_boxes(read_head(file, 2**16))]
     if traces:
         raise NotClasses(
             f"Its sub-folders are not read as classes, since {traces[0]} seems meant to hold the images' labels. "

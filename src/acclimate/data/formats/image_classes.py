@@ -13,6 +13,21 @@ from acclimate.data.splits import Split, group_by_split
 _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
 
 
+class NotClasses(Exception):
+    """Why something that might give classes is not taken to, and what to do about it."""
+
+
+class Line(NamedTuple):
+    """One line of a list or a CSV file, with its image and its label as they are written."""
+
+    file: Path
+    number: int
+    image: str
+    label: str
+    split: Split
+    problem: str | None = None
+
+
 class Label(NamedTuple):
     """An image and its class, if it has one. `image` is None if it was not found, and then `problem` says why."""
 
@@ -27,7 +42,10 @@ class Label(NamedTuple):
 def build_layout(
     format_name: str, labels: Sequence[Label], class_ids: Mapping[str, int], folder: Path, notices: Sequence[str]
 ) -> Layout:
-    """Images are named from `folder`, and put in the order of their paths, so that a list's own order tells nothing."""
+    """Images are named from `folder`, and put in the order of their paths, so that a list's own order tells nothing.
+
+    The notices are about the labels, and are given only where these are read.
+    """
     ids = number_images(label.image for label in labels if label.image)
     first_labels = {label.image: label for label in reversed(labels) if label.name is not None}
 
@@ -48,16 +66,18 @@ def build_layout(
                 draft.notices.append(f"Skipped {count(len(lost), 'image')} that could not be found, such as: {first}")
         elif any(label.name is not None for label in own):
             draft.category_ids.update(class_ids)
+            draft.notices += notices
             for label in own:
                 if problem := label.problem or _contradiction(label, first_labels.get(label.image, label)):
                     draft.add_problem(label.file, label.line, problem)
         else:
+            draft.images.clear()
             draft.notices.append(f"{folder}: the images of its {split} split have no classes, so they are left out.")
         return draft
 
     groups = group_by_split(labels, lambda label: label.split)
     readers = {split: partial(read, split, own) for split, own in groups.items()}
-    return Layout(format_name, dict(readers), tuple(notices), "classification")
+    return Layout(format_name, dict(readers), task="classification")
 
 
 def _contradiction(label: Label, first: Label) -> str | None:

@@ -1,0 +1,104 @@
+"""Classification sets whose labels are in `path label` lists or CSV files."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from acclimate.data.draft import Layout
+from acclimate.data.folders import fold, is_file, is_image, is_image_name
+from acclimate.data.formats import class_table, table
+from acclimate.data.formats.image_classes import Label, Line, NotClasses, build_layout
+from acclimate.data.formats.label_lists import is_label_list, read_list
+from acclimate.data.formats.listed_images import locate
+from acclimate.data.formats.numbered_classes import name_classes
+from acclimate.data.messages import count, some
+from acclimate.data.splits import Split, group_by_split, split_of_folder, split_of_name
+from acclimate.errors import InputError
+
+_NOT_LABELS = re.compile(r"readme|licen[cs]e|credits|notes|submission")
+
+
+def holds_classes(file: Path) -> bool:
+    """Whether a text or CSV file says by itself that it gives images their classes."""
+    if not _is_table(file):
+        return is_label_list(file)
+    start = table.peek_table(file)
+    column = class_table.file_column(start)
+    if column is None or table.has_boxes(start):
+        return False
+    lists_images = any(map(is_image_name, start.column(column))) or start.header[column] not in ("id", "name")
+    is_bare_pair = not start.header and all(sum(map(bool, cells)) == 2 for _, cells in start.rows)
+    return lists_images and (class_table.has_class_column(start) or is_bare_pair)
+
+
+def label_files_among(files: Sequence[Path], folder: Path) -> list[Path]:
+    """A folder's lists and CSV files of classes. Predictions that were saved there are not its labels."""
+    stems = {file.stem for file in files if is_image(file)}
+    candidates = [
+        file
+        for file in files
+        if file.suffix.lower() in table.SUFFIXES or (file.suffix.lower() == ".txt" and file.stem not in stems)
+    ]
+    candidates = [file for file in candidates if not _NOT_LABELS.search(fold(file.stem))]
+    domain_lists = (above / f"{folder.name}List.txt" for above in (folder.parent / "list", folder.parent))
+    found = [
+        file for file in candidates if holds_classes(file) and not class_table.is_predictions(table.peek_table(file))
+    ]
+    return found or [file for file in domain_lists if is_file(file) and holds_classes(file)][:1]
+
+
+def find_folder_layout(label_files: Sequence[Path], images: Sequence[Path], folder: Path) -> Layout:
+    """One file per split. Raises NotClasses for files that compete, since one may hold the target's labels."""
+
+    def split_of(file: Path) -> Split | None:
+        return split_of_name(file.stem) or split_of_folder(Path(*file.parts[len(folder.parts) : -1]))
+
+    groups = group_by_split(label_files, split_of)
+    for group in groups.values():
+        if len(group) > 1:
+            raise NotClasses(f"{folder} holds several lists of classes ({some(group)}). Pass the one that you mean.")
+    labels = [label for split, (file,) in groups.items() for label in locate(_read(file, split), file)]
+    layout = _layout(labels, label_files[0])
+    if apart := sorted(set(images) - {label.image for label in labels}):
+        notice = f"Left out {count(len(apart), 'image')} not listed in {some(label_files)} ({some(apart)})."
+        return replace(layout, notices=(*layout.notices, notice))
+    return layout
+
+
+def find_layout(file: Path) -> Layout:
+    """A table whose classes are in doubt still lists its images."""
+    split = split_of_name(file.stem) or "train"
+    try:
+        return _layout(locate(_read(file, split), file), file)
+    except NotClasses as doubt:
+        content = table.read_table(file)
+        columns = class_table.Columns(class_table.file_column(content) or 0)
+        lines = {line.image: line for line in class_table.read_lines(content, columns, file, split)}
+        return replace(_layout(locate(list(lines.values()), file), file), task=None, doubt=str(doubt))
+
+
+def _is_table(file: Path) -> bool:
+    """Spreadsheets save tables as .txt too, and scripts save lists as .csv."""
+    start = table.peek_table(file)
+    if file.suffix.lower() in table.SUFFIXES:
+        return class_table.file_column(start) is not None or not is_label_list(file)
+    return len(start.header) > 1 and class_table.has_class_column(start)
+
+
+def _read(file: Path, split: Split) -> list[Line]:
+    if not _is_table(file):
+        return list(read_list(file, split))
+    content = table.read_table(file)
+    if not content.rows:
+        raise InputError(f"{file}: it lists no images. Give one row for each image, with its file and its class.")
+    return list(class_table.read_lines(content, class_table.find_columns(content, file), file, split))
+
+
+def _layout(labels: Sequence[Label], file: Path) -> Layout:
+    named, class_ids, notices = name_classes(labels, file)
+    folders = {os.path.dirname(label.image) for label in labels if label.image}  # noqa: PTH120 - faster than Path
+    folder = Path(os.path.commonpath([file.parent, *folders]))
+    format_name = "CSV" if file.suffix.lower() in table.SUFFIXES else "a list of paths and labels"
+    return build_layout(format_name, named, class_ids, folder, notices)
