@@ -1,0 +1,142 @@
+"""A stored run's models and data, as far as they can still be had, with the reason for each that cannot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from acclimate.config import Config, StageName
+from acclimate.data.data_set import DataSet
+from acclimate.data.probing import ImageProbe
+from acclimate.data.reading import read_images
+from acclimate.data.records import ImageSet, LabelledSet
+from acclimate.data.run_data import RunData
+from acclimate.deploy.model import Model
+from acclimate.errors import InputError
+from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.resolve import read_data
+from acclimate.job.scoring import score_model
+from acclimate.job.stages import delivered_so_far
+from acclimate.job.start import is_trained
+from acclimate.job.supply import build_feed
+from acclimate.models.store import load_model
+from acclimate.reporting.material import Material
+from acclimate.reporting.scored import Scored, headline
+from acclimate.reporting.summary import Summary
+from acclimate.terminal import silence
+from acclimate.training.checkpoints import Checkpoints
+from acclimate.training.feed import Feed
+from acclimate.training.world import World
+
+_SAMPLE = {"detection": 48, "classification": 200}
+_SPLITS = {"source": ("train",), "source_val": ("val", "test"), "target_test": ("test", "val")}
+# Another device rounds in another way.
+_TOLERATED_DIFFERENCE = 0.5
+
+
+class StoredInputs:
+    """The newest model is from `step` of `stage`. Step 0 says that there is none yet."""
+
+    def __init__(
+        self, folder: RunFolder, plan: Plan | None, config: Config, summary: Summary | None, device: torch.device
+    ) -> None:
+        self._folder, self._plan, self._config, self._summary, self._device = folder, plan, config, summary, device
+        self._models: dict[str, Model] = {}
+        self._sets: dict[str, LabelledSet | ImageSet] = {}
+        self._absent: set[str] = set()
+        self._probe = ImageProbe()
+        self.reasons: list[str] = []
+        self.stage: StageName = summary.delivered.stage if summary else "burn_in"
+        self.step = summary.delivered.step if summary else 0
+        self._load_models()
+
+    def class_names(self) -> list[str]:
+        info = self._plan.model if self._plan else next((model.info for model in self._models.values()), None)
+        return [category.name for category in info.classes] if info else []
+
+    def material(self) -> Material:
+        self._read_sets()
+        scored = {name: Scored(model, {}, {}) for name, model in self._models.items()}
+        for role in ("source_val", "target_test"):
+            with self._attempt(role, f"The scores on --{role.replace('_', '-')} cannot be repeated"):
+                self._score(scored, role)
+        feed, sample = self._feed(), _SAMPLE[self._config.task]
+        return Material(self._config, scored, self._sets, feed, sample, frozenset(self._absent))
+
+    @contextmanager
+    def _attempt(self, name: str, failure: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self._absent.add(name)
+            self.reasons.append(f"{failure}: {error}")
+
+    def _load_models(self) -> None:
+        folder, config = self._folder, self._config
+        files = {"delivered": folder.model} if self._summary else {}
+        files |= {"teacher": folder.teacher} if self._summary and config.has_student and not config.prunes else {}
+        if self._summary is None and self._plan:
+            with self._attempt("delivered", "The newest checkpoint cannot be read"):
+                self._load_checkpoint(self._plan)
+        if self.stage == "adapt" and (config.burn_in_steps or is_trained(config.of_delivered)):
+            files["source_only"] = folder.source_only
+        for name, file in files.items():
+            with self._attempt(name, "A model cannot be read"):
+                self._models[name] = Model(load_model(file), self._device)
+
+    def _load_checkpoint(self, plan: Plan) -> None:
+        if checkpoint := Checkpoints(self._folder.checkpoints).newest(self.reasons.append, set_aside=False):
+            self._models["delivered"] = Model(delivered_so_far(plan, checkpoint), self._device)
+            self.stage, self.step = checkpoint["stage"], checkpoint["trainer"]["steps_done"]
+
+    def _read_sets(self) -> None:
+        config = self._config
+        for role in ("source", "source_val", "target", "target_test"):
+            if path := getattr(config, role):
+                option = f"--{role.replace('_', '-')}"
+                with self._attempt(role, f"The run's {option} cannot be read"):
+                    if not path.exists():
+                        raise InputError(f"{path} is gone. If it has moved, pass its new place as {option}.")
+                    self._sets[role] = (
+                        DataSet(path, config.class_map, self._probe, silence).read_for(*_SPLITS[role])
+                        if role in _SPLITS
+                        else read_images(path, silence, self._probe)
+                    )
+        if config.source_val is None and "source" in self._absent:
+            self._absent.add("source_val")
+        elif config.source_val is None:  # It is a part of the source.
+            others = {"target": None, "labels": "source"} | dict.fromkeys(self._absent)
+            with self._attempt("source_val", "The source's validation images cannot be found"):
+                held_out = read_data(config.model_copy(update=others), World(self._device)).source_val
+                self._sets |= {"source_val": held_out} if held_out else {}
+
+    def _score(self, scored: dict[str, Scored], role: str) -> None:
+        """Details that contradict the summary's score would mislead, so such a set is not used."""
+        truth = self._sets.pop(role, None)
+        if not isinstance(truth, LabelledSet):
+            return
+        results = {}
+        for name, model in self._models.items():
+            found, scores = score_model(model, truth, World(self._device), f"Scoring {name} on {role}")
+            stated = self._summary and getattr(self._summary.scores.get(name), role, None)
+            if stated is not None and abs(headline(scores) - stated) > _TOLERATED_DIFFERENCE:
+                raise InputError(
+                    f"the run measured {stated:.1f}, and now it is {headline(scores):.1f}. The data or the model has "
+                    "changed since. `acclimate evaluate` scores them as they are now."
+                )
+            results[name] = Scored(model, {**scored[name].found, role: found}, {**scored[name].scores, role: scores})
+        scored |= results
+        self._sets[role] = truth
+
+    def _feed(self) -> Feed | None:
+        """It shows the run's own views only with the same target images, in the same order."""
+        source, target, model = self._sets.get("source"), self._sets.get("target"), self._models.get("delivered")
+        if not (isinstance(source, LabelledSet) and isinstance(target, ImageSet) and model):
+            self._absent.add("feed")
+        elif self._config.distill.enabled:
+            with self._attempt("feed", "The views of training cannot be repeated"):
+                data = RunData(source, None, target, None, self._probe.facts)
+                if self._plan and data.fingerprints()["target"] != self._plan.data["target"]:
+                    raise InputError("the images of --target have changed since.")
+                return build_feed(self._config, data, model.classes)
+        return None

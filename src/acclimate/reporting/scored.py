@@ -1,0 +1,23 @@
+"""A model with what was measured of it."""
+
+from dataclasses import dataclass
+
+from acclimate.data.records import Predictions
+from acclimate.deploy.model import Model
+from acclimate.evaluation.classification import ClassificationScores
+from acclimate.evaluation.detection import DetectionScores
+
+AnyScores = DetectionScores | ClassificationScores
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Its unthresholded predictions and its scores on each labelled set, by the set's role."""
+
+    model: Model
+    found: dict[str, Predictions]
+    scores: dict[str, AnyScores]
+
+
+def headline(scores: AnyScores) -> float:
+    return scores.ap50 if isinstance(scores, DetectionScores) else scores.top1
