@@ -3,6 +3,7 @@
 import re
 import struct
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +34,8 @@ _UPRIGHT = {
 }
 # What Pillow raises on damaged files.
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, struct.error)
+# A caller may hand one picture to several threads, and Pillow reads it from its file on first use.
+_CALLERS_PICTURES = threading.Lock()
 
 # Pillow's own limit is below an aerial survey image, and can only be set for the whole process.
 if Image.MAX_IMAGE_PIXELS is not None and Image.MAX_IMAGE_PIXELS < MAX_PIXELS:
@@ -52,7 +55,8 @@ def decode(image: Path | Image.Image | np.ndarray) -> Image.Image:
     if isinstance(image, np.ndarray):
         return _to_rgb(_from_array(image))
     if isinstance(image, Image.Image):
-        return _decode_opened(image)
+        with _CALLERS_PICTURES:
+            return _decode_opened(image)
     with open_image(image) as opened:
         return _decode_opened(opened)
 

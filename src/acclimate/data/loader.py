@@ -10,19 +10,22 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 
 from acclimate.config import Augment
 from acclimate.data.batch import CANVAS_MULTIPLE, Batch, Boxes, Images, LabelledBatch, canvas_for, resized_shape
-from acclimate.data.images import decode
-from acclimate.data.records import ImageSet, LabelledSet
-from acclimate.data.views import Margins, View, Window, resize
+from acclimate.data.image_store import ImageStore
+from acclimate.data.records import LabelledSet
+from acclimate.data.tiles import Shown, TileEpoch, cut_to, grid_of
+from acclimate.data.views import Margins, View, Window
+
+__all__ = ["ImageStore", "Stream", "prefetched", "training_sizes"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -47,33 +50,6 @@ def training_sizes(image_size: int, augment: Augment) -> list[int]:
     """Short sides from `image_size` down to about `augment.smallest_scale` of it, in steps of 32."""
     smaller = round(image_size * (1 - augment.smallest_scale) / CANVAS_MULTIPLE) if augment.multi_scale else 0
     return list(range(image_size, CANVAS_MULTIPLE - 1, -CANVAS_MULTIPLE)[: smaller + 1])
-
-
-class ImageStore:
-    """A set's images, decoded and shrunk to the largest training size. Those that fit the budget stay in memory."""
-
-    def __init__(
-        self, images: ImageSet, image_size: int, max_side: int, cache_bytes: float, crop_share: float = 1
-    ) -> None:
-        self.images, self.image_size, self.max_side = images, image_size, max_side
-        self._kept_side = round(image_size / crop_share)
-        self._cache: dict[tuple[int, bool], Image.Image] = {}
-        self._room = cache_bytes
-
-    def shape(self, index: int, short_side: int) -> tuple[int, int]:
-        return resized_shape(self.images.sizes[index].tolist(), short_side, self.max_side)
-
-    def load(self, index: int, shrink: bool = True) -> Image.Image:
-        if (index, shrink) in self._cache:
-            return self._cache[index, shrink]
-        image = decode(self.images.paths[index])
-        largest = self.shape(index, self._kept_side)
-        if shrink and largest[0] < image.height:
-            image = resize(image, largest)
-        self._room -= 4 * image.height * image.width
-        if self._room >= 0:
-            self._cache[index, shrink] = image
-        return image
 
 
 @dataclass(frozen=True)
@@ -102,29 +78,39 @@ class Stream:
         short_side = int(random.choice(training_sizes(self.store.image_size, self.augment)))
         flips = (random.random(self.batch_size) < 0.5) & self.augment.flip
         seeds = torch.from_numpy(random.integers(2**32, size=self.batch_size))
-        indices = self._indices(step)
-        views = [self._view(index, short_side, flip, random) for index, flip in zip(indices, flips, strict=True)]
+        shown = self._shown(step)
+        views = [self._view(part.window, short_side, flip, random) for part, flip in zip(shown, flips, strict=True)]
         canvas = views[0].shape if self.augment.smallest_area else canvas_for([view.shape for view in views])
-        own = list(zip(indices, views, strict=True))[share]
+        own = list(zip(shown, views, strict=True))[share]
 
         images = self._images(self.store, own, canvas)
         translated = None if self.translated is None else self._images(self.translated, own, canvas)
         if self.labels is None:
             return Batch(images, seeds[share], translated=translated)
-        corners, classes = zip(*(_boxes(self.labels, index, view) for index, view in own), strict=True)
+        corners, classes = zip(*(_boxes(self.labels, part, view) for part, view in own), strict=True)
         return LabelledBatch(images, seeds[share], Boxes.stack(corners, classes), translated=translated)
 
     def _random(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(self.name.encode()), *key])
 
-    def _indices(self, step: int) -> list[int]:
-        size = len(self.store.images)
-        epochs, places = np.divmod(step * self.batch_size + np.arange(self.batch_size), size)
-        orders = {epoch: self._random(1, epoch).permutation(size) for epoch in set(epochs.tolist())}
-        return [int(orders[epoch][place]) for epoch, place in zip(epochs.tolist(), places, strict=True)]
+    def _shown(self, step: int) -> list[Shown]:
+        sizes, tile = self.store.images.sizes, self.store.tile
+        length = len(sizes) if tile is None else grid_of(sizes, tile).prod(1).sum()
+        epochs, places = (of.tolist() for of in np.divmod(step * self.batch_size + np.arange(self.batch_size), length))
+        if tile is not None:
+            return [self._tile_epoch(epoch)[place] for epoch, place in zip(epochs, places, strict=True)]
+        orders = {epoch: self._random(1, epoch).permutation(length) for epoch in set(epochs)}
+        indices = (int(orders[epoch][place]) for epoch, place in zip(epochs, places, strict=True))
+        return [Shown(index, Window(0, 0, *sizes[index].tolist())) for index in indices]
 
-    def _view(self, index: int, short_side: int, flip: bool, random: np.random.Generator) -> View:
-        size, share = self.store.images.sizes[index], self.augment.smallest_window
+    @cached_property
+    def _tile_epoch(self) -> Callable[[int], TileEpoch]:
+        sizes, tile = self.store.images.sizes, self.store.tile
+        assert tile is not None
+        return lru_cache(maxsize=2)(lambda epoch: TileEpoch(sizes, self.labels, tile, self._random(1, epoch)))
+
+    def _view(self, whole: Window, short_side: int, flip: bool, random: np.random.Generator) -> View:
+        size, share = np.array([whole.height, whole.width]), self.augment.smallest_window
         if self.augment.smallest_area:
             window, shape = Window.draw_share(size, self.augment.smallest_area, random), (short_side, short_side)
         else:
@@ -133,15 +119,16 @@ class Stream:
             shape = resized_shape((window.height, window.width), short_side, self.store.max_side)
         return View(size, window, shape, flip, Margins.draw(shape, random) if self.crop else None)
 
-    def _images(self, store: ImageStore, views: list[tuple[int, View]], canvas: tuple[int, int]) -> Images:
+    def _images(self, store: ImageStore, views: list[tuple[Shown, View]], canvas: tuple[int, int]) -> Images:
         # A window is enlarged, so it needs all the pixels there are.
         shrink = self.augment.window_sides is None and self.augment.smallest_window == 1
-        return Images.stack([view.pixels(store.load(index, shrink)) for index, view in views], canvas)
+        return Images.stack([view.pixels(store.load(part, shrink)) for part, view in views], canvas)
 
 
-def _boxes(labels: LabelledSet, index: int, view: View) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def _boxes(labels: LabelledSet, shown: Shown, view: View) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Corners in the view, and classes. Crowd regions and boxes that the view does not show are left out."""
-    rows = labels.rows(index)
-    corners = view.corners(labels.boxes[rows])
-    keep = ~labels.ignored[rows] & (corners[:, 2:] - corners[:, :2] > 1e-3).all(1)
+    rows = labels.rows(shown.image)
+    boxes, is_taught = cut_to(shown.window, labels.boxes[rows]) if shown.visit else (labels.boxes[rows], True)
+    corners = view.corners(boxes)
+    keep = is_taught & ~labels.ignored[rows] & (corners[:, 2:] - corners[:, :2] > 1e-3).all(1)
     return corners[keep], labels.classes[rows][keep]

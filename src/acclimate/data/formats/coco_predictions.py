@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from acclimate.data.classes import ClassMap, merge_categories
+from acclimate.data.classes import ClassMap, mapped_name, merge_categories
 from acclimate.data.folders import endings, name_parts
 from acclimate.data.formats import coco
 from acclimate.data.label_files import number
 from acclimate.data.messages import Notify, count, quoted, refuse, some
-from acclimate.data.records import ImageSet, LabelledSet, Predictions, group_by_image
+from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions, group_by_image
 from acclimate.errors import InputError
 
 _LEFT_OUT = -1
@@ -37,14 +37,8 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
         entries = coco.section(document, key, path)
         image_rows = match_images(coco.index_by_id(document, "images", path), truth.images, path, notify)
         declared = coco.index_by_id(document, "categories", path)
-        class_map = class_map or {}
-        categories = merge_categories(((entry["name"], entry["id"]) for entry in declared.values()), class_map)
-        row_of: dict[str | None, int] = {category.name: row for row, category in enumerate(categories)}
-        class_rows = {
-            text: row_of.get(class_map.get(entry["name"], entry["name"]), _LEFT_OUT) for text, entry in declared.items()
-        }
-        if unknown := [name for name in row_of if name is not None and name not in truth.class_names()]:
-            notify(f"{path}: the labels have no class {quoted(unknown)}, so these predictions are not scored.")
+        named = {text: (entry["name"], entry["id"]) for text, entry in declared.items()}
+        categories, class_rows = match_classes(named, truth, class_map or {}, path, notify)
 
     values = array("d")
     problems = []
@@ -56,20 +50,43 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
         except ValueError as reason:
             problems.append(f"{path}, {key}[{index}]: {reason}")
         else:
-            if _LEFT_OUT not in (image, category):
-                values.extend(row)
+            values.extend(row)
     refuse(problems)
+    return from_rows(values, truth, categories)
+
+
+def from_rows(values: "array[float]", truth: LabelledSet, categories: tuple[Category, ...]) -> Predictions:
+    """Each seven values are a box: its image's row in `truth`, its row in `categories`, its score and its corners."""
     table = np.asarray(values).reshape(-1, 7)
+    table = table[(table[:, :2] != _LEFT_OUT).all(1)]
     order, offsets = group_by_image(table[:, 0].astype(np.int64), len(truth))
     return Predictions(
         truth.images, categories, offsets, table[order, 3:], table[order, 1].astype(np.int64), table[order, 2]
     )
 
 
-def match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path, notify: Notify) -> dict[str, int]:
+def match_classes(
+    declared: dict[str, tuple[str, int | str | None]],
+    truth: LabelledSet,
+    class_map: ClassMap,
+    path: Path,
+    notify: Notify,
+) -> tuple[tuple[Category, ...], dict[str, int]]:
+    """From a file's class names and ids, the categories after mapping, and each key's row among them."""
+    categories = merge_categories(declared.values(), class_map)
+    row_of: dict[str | None, int] = {category.name: row for row, category in enumerate(categories)}
+    if unknown := [category.name for category in categories if category.name not in truth.class_names()]:
+        notify(f"{path}: the labels have no class {quoted(unknown)}, so these predictions are not scored.")
+    return categories, {key: row_of.get(mapped_name(class_map, name), _LEFT_OUT) for key, (name, _) in declared.items()}
+
+
+def match_images(
+    listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path, notify: Notify, lists_all: bool = True
+) -> dict[str, int]:
     """The row in `truth` of each listed image, by the text of its id.
 
     Names may start from different folders, so one path has to be the end of the other. The longest match wins.
+    Without `lists_all`, the file is one that leaves out the images in which nothing was found.
     """
     by_name, by_path_ending = defaultdict(list), defaultdict(list)
     for row, (name, file) in enumerate(zip(truth.names, truth.paths, strict=True)):
@@ -98,12 +115,12 @@ def match_images(listed: dict[str, dict[str, Any]], truth: ImageSet, path: Path,
         if len(keys) > 1:
             raise _ambiguous(path, truth.names[row], [listed[key]["file_name"] for key in keys])
         image_rows[keys[0]] = row
-    if not claims:
+    if not claims and (listed or lists_all):
         raise InputError(
             f"{path}: none of its images ({some(image['file_name'] for image in listed.values())}) is among the "
             f"labelled ones ({some(truth.names)}). Predict on the labelled images."
         )
-    if absent := [name for row, name in enumerate(truth.names) if row not in claims]:
+    if lists_all and (absent := [name for row, name in enumerate(truth.names) if row not in claims]):
         notify(f"{path}: it lacks {count(len(absent), 'labelled image')} ({some(absent)}); they count as missed.")
     if extra := len(listed) - len(claims):
         notify(f"{path}: left out {count(extra, 'image')} that the labels do not list.")

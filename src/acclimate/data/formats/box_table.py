@@ -1,0 +1,104 @@
+"""CSV with a row for each box, as `predict` writes it: to be scored, or to be read as labels."""
+
+from array import array
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from acclimate.data.classes import ClassMap
+from acclimate.data.draft import Draft, ImageEntry, Layout
+from acclimate.data.folders import absolute, is_file
+from acclimate.data.formats.coco_predictions import from_rows, match_classes, match_images
+from acclimate.data.formats.listed_images import ListedImages
+from acclimate.data.formats.table import Table, read_table
+from acclimate.data.geometry import Box
+from acclimate.data.label_files import class_name, number
+from acclimate.data.messages import Notify, refuse
+from acclimate.data.records import LabelledSet, Predictions
+from acclimate.errors import InputError
+
+_CORNERS = ("x1", "y1", "x2", "y2")
+_NEEDED = ("file", "class", "score", *_CORNERS)
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    name: str
+    score: float
+    box: Box
+
+    @property
+    def image(self) -> str:
+        """Tells images apart: labels may list one file under several ids."""
+        return self.cells.get("imageid") or self.cells["file"]
+
+
+def is_box_table(table: Table) -> bool:
+    return set(_NEEDED) <= set(table.header)
+
+
+def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap) -> Predictions:
+    """Images and classes are matched by name. An image without a row is one in which nothing was found."""
+    rows = _read_rows(path)
+    listed = {row.image: {"file_name": row.cells["file"]} for row in rows}
+    image_rows = match_images(listed, truth.images, path, notify, lists_all=False)
+    categories, class_rows = match_classes({row.name: (row.name, None) for row in rows}, truth, class_map, path, notify)
+    values = array("d")
+    for row in rows:
+        values.extend((image_rows[row.image], class_rows[row.name], row.score, *row.box))
+    return from_rows(values, truth, categories)
+
+
+def find_layout(file: Path) -> Layout:
+    return Layout("CSV of boxes", {"train": partial(_read_draft, file)})
+
+
+def _read_draft(file: Path, with_labels: bool) -> Draft:
+    draft, finder = Draft("line {}"), ListedImages(file)
+    places: dict[str, int] = {}
+    for row in _read_rows(file):
+        name = row.cells["file"]
+        try:
+            if row.image not in places:
+                written = file.parent / row.cells.get("path", "")
+                path = absolute(written) if is_file(written) else finder.find(name, "train")
+                places[row.image] = draft.add_image(ImageEntry(path, name, file, _as_id(row.cells.get("imageid"))))
+        except ValueError as reason:
+            draft.add_problem(file, row.line, reason)
+        else:
+            draft.category_ids.setdefault(row.name, _as_id(row.cells.get("classid")))
+            draft.add_box(places[row.image], row.line, row.name, row.box)
+    if with_labels:
+        draft.notices.append(f"{file}: every box is read as true, whatever its score. It lists no image without one.")
+    return draft
+
+
+def _as_id(cell: str | None) -> int | str | None:
+    return int(cell) if cell and cell.isdecimal() and str(int(cell)) == cell else cell or None
+
+
+def _read_rows(path: Path) -> list[_Row]:
+    table = read_table(path)
+    if not is_box_table(table):
+        missing = ", ".join(name for name in _NEEDED if name not in table.header)
+        raise InputError(f"{path}: it has no column {missing}. Boxes need the columns {', '.join(_NEEDED)}.")
+    problems: list[str] = []
+    rows = list(_parsed(table, path, problems))
+    refuse(problems)
+    return rows
+
+
+def _parsed(table: Table, path: Path, problems: list[str]) -> Iterator[_Row]:
+    for line, values in table.rows:
+        cells = dict(zip(table.header, values, strict=False))
+        try:
+            if any(values[len(table.header) :]):
+                raise ValueError("it has more cells than the header. Put quotes around one that holds a separator.")
+            if not cells["file"]:
+                raise ValueError("it names no file. Give the image's name, or remove the line.")
+            score, x1, y1, x2, y2 = (number(cells[name].replace(",", "."), name) for name in ("score", *_CORNERS))
+            yield _Row(line, cells, class_name(cells["class"]), score, (x1, y1, x2, y2))
+        except ValueError as reason:
+            problems.append(f"{path}, line {line}: {reason}")
