@@ -22,7 +22,8 @@ class RunOptions(TypedDict, total=False):
     target_labels
         Labelled target images to train on, for the oracle methods alone.
     recipe
-        The ALDI paper's settings for a benchmark: cityscapes-foggy, sim10k-cityscapes or cfc-kenai-channel.
+        A paper's settings for a benchmark: cityscapes-foggy, sim10k-cityscapes, cfc-kenai-channel, or a task such as
+        office-31:amazon-webcam or imageclef-da:i-p.
     data_root
         The folder that holds the data sets of --recipe, in place of --source and the other data options.
     class_map
@@ -30,6 +31,7 @@ class RunOptions(TypedDict, total=False):
     model
         rcnn-small (the default on a CPU), rcnn-r50 (on a GPU), rcnn-convnext-t or -l, rcnn-dinov2-s, vitdet-b or -l,
         yolov5n, s or m, deformable-detr, rcnn:TIMM_NAME, hf:REPOSITORY_OR_FOLDER, or a trained model to go on from.
+        For a classifier, any timm name: resnet18 is the default on a CPU, and resnet50 on a GPU.
     weights
         Where a named model starts: coco, imagenet, none or a file. Default: the best public weights that it has.
     minutes
@@ -41,7 +43,7 @@ class RunOptions(TypedDict, total=False):
     batch_size
         Images a step: source plus target, over all devices.
     image_size
-        The short side that images are resized to, in pixels.
+        The short side that images are resized to, in pixels. A classifier sees a square of that side.
     precision
         auto takes the fastest that the hardware has.
     device

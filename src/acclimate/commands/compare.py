@@ -17,6 +17,7 @@ def compare(
     out: Path | str,
     target: Path | str | None = None,
     methods: list[str] | None = None,
+    student: str | Path | None = None,
     sweep: list[str] | None = None,
     seeds: int | None = None,
     oracle: Literal["target", "pooled"] | None = None,
@@ -35,6 +36,8 @@ def compare(
         The new images: a folder, one image, or a data set, whose labels are then not read.
     methods
         Names of methods, as for adapt, or preset files.
+    student
+        A smaller model, as for adapt. Twins and oracles are of its kind, and mmd, dann and adabn adapt it alone.
     sweep
         key=value,value,... tries each value of a setting on every method. A name runs an ablation of the ALDI paper:
         burn-in, source-views, target-views, target-share, targets, objectives, teacher or discriminators.
@@ -49,7 +52,7 @@ def compare(
     from acclimate.comparison.request import make_request
 
     choices = {"methods": methods, "sweep": sweep, "seeds": seeds, "oracle": oracle, "evaluations": evaluations}
-    request = make_request(out, choices, {"target": target, **options}, started)
+    request = make_request(out, choices, {"target": target, "student": student, **options}, started)
     from acclimate.comparison.run import run_comparison
 
     return run_comparison(request)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def train(*, out: Path | str, **options: Unpack[RunOptions]) -> Summary:
-    """Train a detector on labelled images alone.
+    """Train a detector or classifier on labelled images alone.
 
     Parameters
     ----------
@@ -34,9 +34,10 @@ def adapt(
     out: Path | str,
     target: Path | str | None = None,
     method: str | Path | None = None,
+    student: str | Path | None = None,
     **options: Unpack[RunOptions],
 ) -> Summary:
-    """Train a detector on labelled source images, and adapt it to unlabelled target images.
+    """Train a detector or classifier on labelled source images, and adapt it to unlabelled target images.
 
     Parameters
     ----------
@@ -45,13 +46,16 @@ def adapt(
     target
         The new images: a folder, one image, or a data set, whose labels are then not read.
     method
-        auto (the default, which is aldi++), aldi++, mean-teacher, sada, pt, umt, mic, at, source-only, oracle,
-        oracle-pooled, or a .yaml or .py file of your own.
+        auto (the default), source-only, mean-teacher, aldi++, oracle, oracle-pooled, or your own .yaml or .py file.
+        For detectors also sada, pt, umt, mic and at. For classifiers also mmd, dann and adabn, and with --student
+        kd-uda, uda-then-kd, kd-then-uda and tcp.
+    student
+        A smaller model, named as for --model. It learns from that one as it adapts, and is delivered in its place.
     """
     started = time.monotonic()
     from acclimate.job.request import make_request
 
-    request = make_request(out, {"target": target, "method": method, **options}, started)
+    request = make_request(out, {"target": target, "method": method, "student": student, **options}, started)
     from acclimate.job.launch import launch
 
     return launch(request)

@@ -26,7 +26,19 @@ _MEASURING_SHARE = 0.003
 # Of a run: reading the data again, saving, and starting a process for each device.
 _RUN_SECONDS, _IMAGE_SECONDS, _PROCESS_SECONDS = 1, 0.002, 10
 _PROBES = (1000, 2000)
-_COSTLY = ("detector.", "distill.", "align.", "batch_size", "image_size", "max_side", "precision", "target_share")
+_COSTLY = (
+    "detector.",
+    "distill.",
+    "align.",
+    "uda.loss",
+    "kd.",
+    "student.",
+    "batch_size",
+    "image_size",
+    "max_side",
+    "precision",
+    "target_share",
+)
 
 
 @dataclass(frozen=True)

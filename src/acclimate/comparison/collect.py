@@ -57,7 +57,7 @@ def _warnings_of_runs(plan: Plan, folder: ComparisonFolder) -> list[str]:
 
 def _result(entry: Entry, folder: ComparisonFolder, failures: Mapping[str, str]) -> Result:
     method = entry.last["method"]
-    summaries = {run.name: _summary(folder, run) for last in entry.last.values() for run in last.chain}
+    summaries = {run.name: _summary(folder, run) for last in entry.last.values() for run in last.needed}
 
     def score(run: Run | None, on: str = "target_test") -> float | None:
         summary = run and summaries[run.name]
@@ -66,11 +66,14 @@ def _result(entry: Entry, folder: ComparisonFolder, failures: Mapping[str, str])
     problems = []
     for role, last in entry.last.items():
         if summaries[last.name] is None:
-            failure = next((failures[run.name] for run in last.chain if run.name in failures), None)
+            failure = next((failures[run.name] for run in last.needed if run.name in failures), None)
             problems.append(f"{_SUBJECTS[role]} " + (f"failed: {failure}" if failure else "has not finished."))
 
     is_whole = all(summaries[run.name] for run in method.chain)
     log = [step for run in method.chain if is_whole for step in read_log(RunFolder(folder.runs / run.name).log)]
+    taught = (
+        read_log(RunFolder(folder.runs / method.teacher_before.name).log) if is_whole and method.teacher_before else []
+    )
     counts = accumulate(run.steps for run in method.chain)
     ends = {count: score(run) or 0 for count, run in zip(counts, method.chain, strict=True)}
     return Result(
@@ -84,7 +87,7 @@ def _result(entry: Entry, folder: ComparisonFolder, failures: Mapping[str, str])
         after_burn_in=score(method.before),
         burn_in_steps=method.whole.burn_in_steps,
         steps=method.whole.steps,
-        training_seconds=round(sum(step["seconds"] for step in log), 2) if is_whole else None,
+        training_seconds=round(sum(step["seconds"] for step in log + taught), 2) if is_whole else None,
         convergence=convergence(log, ends),
         problems=problems,
         runs={role: f"{folder.runs.name}/{last.name}" for role, last in entry.last.items()},

@@ -8,11 +8,12 @@ from typing import Any
 
 from acclimate.comparison.folder import Lengths
 from acclimate.comparison.request import Request
-from acclimate.comparison.rows import Row, naming
+from acclimate.comparison.rows import Row, naming, trains_student_alone
 from acclimate.comparison.runs import Inputs
 from acclimate.comparison.twins import without_target
 from acclimate.config import STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, to_config
+from acclimate.config.presets import method_named
 from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job import rules
@@ -22,7 +23,8 @@ from acclimate.job.settings import Settings
 from acclimate.job.start import is_trained
 from acclimate.training.world import World
 
-_DECIDE_THE_DATA = (*DATA_KEYS, "class_map", "drop_empty_source", "recipe", "seed")
+_DECIDE_THE_DATA = (*DATA_KEYS, "class_map", "drop_empty_source", "recipe", "seed", "task")
+_OF_THE_PAIR = ("student.", "kd.", "weights", "detector.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ def drafts_of(request: Request) -> list[Draft]:
 def usual_lengths(request: Request, first: Draft) -> Lengths:
     """Those of `adapt`, for a method with a burn-in."""
     config = first.settings.config
-    given = {"burn_in_steps": 0} if is_trained(config) else {}
+    given = {"burn_in_steps": 0} if is_trained(config) and is_trained(config.of_delivered) else {}
     given |= {key: request.shared[key] for key in STEP_KEYS.values() if key in request.shared}
     settings = Settings({"source": config.source, "method": "source-only", "batch_size": config.batch_size, **given})
     rules.derive_steps(settings, first.inputs.data.source, first.world.device)
@@ -90,7 +92,12 @@ def _draft(request: Request, row: Row, seed: int, known: dict[str, Inputs]) -> D
 
 def _given(shared: Mapping[str, Any], row: Row) -> dict[str, Any]:
     """Without the settings that would turn the row's method into another, or that it would refuse."""
-    of_method, given = method_settings(row.method), {**shared, **row.changes, "method": row.method}
+    given = {**shared, **row.changes, "method": row.method}
+    of_method = method_settings(method_named(row.method, given))
+    if given.get("student.model") and trains_student_alone(row.method, given):
+        own = {key.removeprefix("student."): value for key, value in given.items() if key.startswith("student.")}
+        own = {"weights": "none"} | own if given.get("weights") == "none" else own
+        given = {key: value for key, value in given.items() if not key.startswith(_OF_THE_PAIR)} | own
     if not to_config(of_method | {"method": row.method}).uses_target:
         given = without_target(given) | {"target": given.get("target")}
     config = to_config(of_method | given)

@@ -11,17 +11,18 @@ from acclimate.comparison.folder import Lengths
 from acclimate.comparison.request import Request
 from acclimate.comparison.rows import Row, naming
 from acclimate.comparison.runs import Run, last_run
-from acclimate.comparison.twins import supervised
+from acclimate.comparison.twins import twin_of
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, as_json, to_config
 from acclimate.errors import InputError
 from acclimate.job.effects import idle_keys, require_effect
 from acclimate.job.resolve import require_objectives, require_workable
-from acclimate.job.start import starting_model, stored_start
+from acclimate.job.start import stored_start
+from acclimate.job.student import starting_models
 from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
 
-_ALWAYS_WELCOME = {*DATA_KEYS, *STEP_KEYS.values(), "seed"}
+_ALWAYS_WELCOME = {*DATA_KEYS, *STEP_KEYS.values(), "seed", "student.model"}
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,12 @@ class Plan:
         runs: dict[str, tuple[Run, str]] = {}
         for entry in self.entries:
             for role, last in entry.last.items():
-                for run in last.chain:
-                    parts = [role] * (role != "method") + ["burn-in"] * (run.stage == "burn_in")
+                for run in last.needed:
+                    parts = (
+                        [role] * (role != "method")
+                        + ["teacher"] * (run is last.teacher_before)
+                        + ["burn-in"] * (run.stage == "burn_in")
+                    )
                     runs.setdefault(run.name, (run, ", ".join([entry.row.title, *parts, f"seed {entry.seed}"])))
         return runs
 
@@ -56,7 +61,7 @@ class Plan:
     def identities(self) -> dict[str, dict[str, Any]]:
         return {
             f"{entry.row.title}, seed {entry.seed}" + ("" if role == "method" else f", {last.config.method}"): {
-                key: value for run in last.chain for key, value in run.identity.items() if key != "burn-in"
+                key: value for run in last.chain for key, value in run.identity.items() if not key.endswith("burn-in")
             }
             | {key: getattr(last.whole, key) for key in STEP_KEYS.values()}
             for entry in self.entries
@@ -69,9 +74,9 @@ def make_plan(request: Request, drafts: Sequence[Draft], lengths: Lengths) -> Pl
     entries: dict[tuple[str, int], Entry] = {}
     for draft in drafts:
         config, row = draft.config(lengths), draft.row
-        configs = {"method": config, "twin": to_config(supervised(config, "source"))}
+        configs = {"method": config, "twin": to_config(twin_of(config, "source"))}
         if config.target_labels is not None:
-            configs["oracle"] = to_config(supervised(config, request.choices.oracle or "target"))
+            configs["oracle"] = to_config(twin_of(config, request.choices.oracle or "target"))
         for each in configs.values():
             require_workable(each, draft.world)
         if row.swept and _why_idle(row.swept, draft, config):
@@ -108,16 +113,16 @@ def _why_idle(key: str, draft: Draft, config: Config) -> str | None:
 
 def require_startable(runs: Sequence[Run]) -> None:
     """Find what only the start of a run would: missing weights, unknown classes, gaps in a translation."""
-    models: dict[str, StoredModel] = {}
+    models: dict[str, list[StoredModel]] = {}
     for run in runs:
         config, data = run.config, run.inputs.data
         if config.devices > 1 and config.device != "cpu" and config.devices > torch.cuda.device_count() > 0:
             raise InputError(f"--devices {config.devices}: PyTorch sees {torch.cuda.device_count()} GPUs here.")
-        model = config.model_dump_json(include={"model", "weights", "detector", "source", "class_map"})
+        model = config.model_dump_json(include={"model", "weights", "detector", "student", "kd", "source", "class_map"})
         if model not in models:
-            models = {model: starting_model(config, data.source, stored_start(config))}  # One at a time, for memory.
-        require_objectives(config, models[model].detector)
+            models = {model: starting_models(config, data.source, stored_start(config))}  # One at a time, for memory.
+        require_objectives(config, models[model])
         if run.translation is None:
-            build_feed(config, data, models[model].info.classes)
+            build_feed(config, data, models[model][0].info.classes)
         elif data.target is None:
             raise InputError("--target is missing. Pass the folder of unlabelled images to translate to.")

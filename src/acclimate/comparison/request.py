@@ -44,7 +44,7 @@ def make_request(out: Path | str, choices: Mapping[str, Any], options: Mapping[s
     # A request to resume is one that need not be complete.
     parsed = job.make_request(out, {**options, "resume": True, "overwrite": False}, started, any_method=names_rows)
     values = as_json(to_config(parsed.given))
-    shared = {key: values[key] for key in parsed.given}
+    shared = {key: values[key] for key in parsed.given if key in values}
     asked = {name: value for name, value in choices.items() if value is not None}
     asked |= {name: [asked[name]] for name in ("methods", "sweep") if isinstance(asked.get(name), str)}
     asked |= {

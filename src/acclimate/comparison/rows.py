@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from acclimate.config import Section
 from acclimate.config.flat import to_config
-from acclimate.config.presets import flatten
+from acclimate.config.presets import flatten, method_named
 from acclimate.errors import InputError
 from acclimate.job.config_file import with_absolute_paths
 from acclimate.job.methods import method_settings
@@ -62,6 +62,13 @@ class _SweepFile(Section):
     method: str
     settings: dict[str, Any] = Field(default={})
     variants: dict[str | float, dict[str, Any] | None] = Field(min_length=1)
+
+
+def trains_student_alone(method: str, shared: Mapping[str, Any]) -> bool:
+    """Source-only, the oracles and a classifier's plain adaptation are baselines: beside a student, of its size."""
+    settings = method_settings(method_named(method, shared))
+    config = to_config(settings | {"method": method})
+    return not config.uses_target or (config.uda.enabled and not any(key.startswith("kd.") for key in settings))
 
 
 def sweep_names() -> list[str]:

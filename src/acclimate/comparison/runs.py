@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.comparison.twins import supervised
-from acclimate.config import LAYOUT_KEYS, STAGES, Config, StageName
+from acclimate.config import LAYOUT_KEYS, Config, StageName
 from acclimate.config.flat import DATA_KEYS, as_json, to_config
 from acclimate.data.run_data import RunData
 from acclimate.job.effects import idle_keys
 from acclimate.job.fingerprints import digest, digest_of_path
+from acclimate.job.start import is_trained
 from acclimate.job.supply import source_to_translate
 
 # The other settings spell out all that these stand for.
-_NAMES = ("method", "burn_in_kind")
+_NAMES = ("method", "burn_in_kind", "task")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Inputs:
 class Run:
     """One stage of the training that `whole` describes. It starts from the model of `before`, if there is one.
 
-    `kept` names the settings of the layout that a sweep varies, and that so tell runs apart.
+    `kept` names the settings of the layout that a sweep varies, and that so tell runs apart. With a student,
+    `before` is the student's burn-in, which its twin shares, and `teacher_before` the large model's.
     """
 
     whole: Config
@@ -41,6 +43,7 @@ class Run:
     before: "Run | None"
     inputs: Inputs
     kept: Collection[str]
+    teacher_before: "Run | None" = None
 
     @property
     def steps(self) -> int:
@@ -62,8 +65,15 @@ class Run:
         left_out = {"recipe", "minutes", "evaluate_every"}
         left_out |= {"target_labels"} if self.config.labels == "source" else set()
         left_out |= set() if self.config.uses_target or self.config.uses_translation else {"target"}
-        left_out |= {"model", "weights"} if self.before else set()
+        left_out |= {key.replace("model", start) for key in self.starts for start in ("model", "weights")}
         return {key: value for key, value in as_json(self.config).items() if key not in left_out}
+
+    @property
+    def starts(self) -> dict[str, "Run"]:
+        """The runs that it starts from, by the setting that names their model."""
+        is_taught = self.whole.of_delivered is not self.whole
+        starts = {"student.model": self.before, "model": self.teacher_before} if is_taught else {"model": self.before}
+        return {key: run for key, run in starts.items() if run is not None}
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -72,13 +82,14 @@ class Run:
         ignored = {*_NAMES, *LAYOUT_KEYS, *idle_keys(config)} - set(self.kept)
         values = {key: value for key, value in self.settings.items() if key not in ignored}
         files = {role: self.inputs.fingerprints[role] for role in DATA_KEYS if values.get(role)}
-        for key in ("model", "weights", "translation.source", "translation.target"):
+        for key in ("model", "weights", "student.model", "student.weights", "translation.source", "translation.target"):
             if values.get(key) and Path(values[key]).is_absolute():
                 files[key] = digest_of_path(Path(values[key]))
         if config.has_own_objectives:
             files["method"] = digest_of_path(Path(config.method))
         values = {key: value for key, value in values.items() if key not in (*files, *DATA_KEYS)}
         values |= {f"files of {key}": digest for key, digest in files.items()}
+        values |= {"teacher's burn-in": self.teacher_before.name} if self.teacher_before else {}
         return values | {"burn-in": self.before and self.before.name, "translation": self.translation}
 
     @cached_property
@@ -104,6 +115,10 @@ class Run:
         """All runs of the training, of which this is the last."""
         return [self] if self.before is None else [self.before, self]
 
+    @property
+    def needed(self) -> list["Run"]:
+        return self.chain if self.teacher_before is None else [self.teacher_before, *self.chain]
+
     def evaluation_interval(self, evaluations: int) -> int | None:
         """The last step is scored anyway."""
         every = self.steps // (evaluations + 1) + 1
@@ -111,9 +126,13 @@ class Run:
 
 
 def last_run(config: Config, inputs: Inputs, kept: Collection[str]) -> Run:
-    run = None
-    for stage in STAGES:
-        if config.steps_of(stage):
-            run = Run(config, stage, run, inputs, kept)
+    def burn_in(own: Config) -> Run | None:
+        return Run(own, "burn_in", None, inputs, kept) if config.burn_in_steps else None
+
+    before, teacher_before = burn_in(config.of_delivered), None
+    if config.of_delivered is not config:
+        teacher_before = None if is_trained(config) else burn_in(config)
+        before = None if is_trained(config.of_student) else before
+    run = Run(config, "adapt", before, inputs, kept, teacher_before) if config.steps else before
     assert run is not None
     return run

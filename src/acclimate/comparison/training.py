@@ -44,7 +44,7 @@ class Training:
             if time.monotonic() >= self._stop_at:
                 self.ran_out_of_time = True
                 return
-            if run.before and run.before.name in self.failures:
+            if any(start.name in self.failures for start in run.starts.values()):
                 continue
             notify(f"\nRun {number} of {len(left)}: {title}, {count(run.steps, 'step')}, in {self._folder(run).path}")
             try:
@@ -66,8 +66,7 @@ class Training:
         folder = self._folder(run)
         checkpoints = Checkpoints(folder.checkpoints)
         given = run.settings | {"evaluate_every": self._intervals.get(run.name)}
-        if run.before:
-            given["model"] = str(self._folder(run.before).source_only)
+        given |= {key: str(self._folder(start).source_only) for key, start in run.starts.items()}
         if run.translation:
             copies = self._translate(run, run.translation)
             missing = [domain for domain in run.config.translated_domains if not given[f"translation.{domain}"]]
@@ -84,6 +83,7 @@ class Training:
                 started=time.monotonic(),
                 scores_start=False,
                 stop_at=self._stop_at,
+                illustrated=False,
             )
         )
         for file in checkpoints.all_files():

@@ -10,11 +10,19 @@ OracleKind = Literal["target", "pooled"]
 
 _SUPERVISED_METHODS = {"source": "source-only", "target": "oracle", "pooled": "oracle-pooled"}
 _TARGET_KEYS = ("target", "target_share", "teacher")
-_TARGET_SECTIONS = ("distill.", "align.", "translation.")
+_TARGET_SECTIONS = ("distill.", "align.", "uda.", "kd.", "student.", "translation.")
 
 
 def without_target(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: v for key, v in values.items() if key not in _TARGET_KEYS and not key.startswith(_TARGET_SECTIONS)}
+
+
+def twin_of(config: Config, labels: str) -> dict[str, Any]:
+    """With a student, the baseline is a network of the student's kind."""
+    if not config.has_student:
+        return supervised(config, labels)
+    student = config.of_student
+    return supervised(student.model_copy(update={"distill": config.distill}), labels)
 
 
 def supervised(config: Config, labels: str) -> dict[str, Any]:

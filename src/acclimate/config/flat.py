@@ -19,6 +19,13 @@ KEYS = tuple(
     dict.fromkeys([*flatten(Config(source=Path()).model_dump()), *(k for keys in _SPEC_KEYS.values() for k in keys)])
 )
 
+# The settings that a student has of its own, after `student.`.
+STUDENT_PREFIXES = (
+    *("model", "weights", "detector.", "optimizer.", "norm_statistics", "adapt.rate_factor"),
+    *("distill.hard", "distill.soft", "distill.threshold"),
+)
+_STUDENT_KEYS = tuple(f"student.{key}" for key in KEYS if key.startswith(STUDENT_PREFIXES))
+
 
 def _family_of(flat: Mapping[str, Any]) -> str:
     """Until a model's preset names it, the likeliest family that has all the detector's settings."""
@@ -39,12 +46,20 @@ def to_config(flat: Mapping[str, Any]) -> Config:
     """The source may be missing, as in a config file or a request to resume. `Settings` is what insists on it."""
     nested: dict[str, Any] = {"source": Path()}
     for key, value in flat.items():
-        if key not in KEYS:
-            close = difflib.get_close_matches(key, KEYS, n=1) or [known for known in KEYS if key in known]
+        if key not in KEYS and key not in _STUDENT_KEYS:
+            close = difflib.get_close_matches(key, KEYS + _STUDENT_KEYS, n=1) or [
+                known for known in KEYS if key in known
+            ]
             hint = f"Did you mean {close[0]}?" if close else "A run's config.yaml lists them all."
             raise InputError(f"There is no setting '{key}'. {hint}")
-        section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
+        section, dot, name = key.partition(".")
+        (nested.setdefault(section, {}) if dot else nested)[name or section] = value
+    if student := {key: value for key, value in nested.pop("student", {}).items() if (key, value) != ("model", None)}:
+        try:
+            values = as_json(to_config(student))
+        except InputError as error:
+            raise InputError(str(error).replace("The setting ", "The setting student.")) from None
+        nested["student"] = {key: values[key] for key in student}
     family = nested.setdefault("detector", {})["family"] = _family_of(flat)
     try:
         return Config.model_validate(nested)

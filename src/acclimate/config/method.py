@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from acclimate.config.augment import Augmentation
 from acclimate.config.base import LossTerm, Section, Share
@@ -11,7 +11,7 @@ from acclimate.config.base import LossTerm, Section, Share
 class Stage(Section):
     """How a stage treats the source. An `ema_rate` of 0 makes the teacher a copy of the student.
 
-    So it is for the first `ema_start` steps too. At `decay_steps` a cosine schedule ends, and a step schedule drops.
+    So it is for the first `ema_start` steps too. At `decay_steps` a step schedule drops, and the others end.
     With a `source_pair`, each image is learned from twice: in `source_view`, and as it is or translated.
     """
 
@@ -19,7 +19,7 @@ class Stage(Section):
     source_pair: Literal["none", "weak", "translated"] = "none"
     ema_rate: Share = 0.9996
     ema_start: NonNegativeInt = 0
-    rate_factor: PositiveFloat = 1
+    rate_factor: NonNegativeFloat = 1
     warmup_steps: NonNegativeInt = 100
     decay_steps: PositiveInt | None = None
 

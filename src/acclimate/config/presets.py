@@ -16,7 +16,9 @@ PresetKind = Literal["methods", "models", "prefixes"]
 # These bring a whole trained detector, and not only a backbone.
 PUBLISHED_WEIGHTS = ("coco", "repository")
 NAMED_WEIGHTS = ("auto", *PUBLISHED_WEIGHTS, "imagenet", "none")
-SECTIONS = frozenset(name for name, field in Config.model_fields.items() if isinstance(field.default, Section))
+SECTIONS = frozenset(name for name, field in Config.model_fields.items() if isinstance(field.default, Section)) | {
+    "student"
+}
 _PRESETS = files("acclimate") / "presets"
 
 
@@ -24,6 +26,8 @@ def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         is_section = key in SECTIONS and isinstance(value, Mapping)
+        if key == "student" and value is not None:  # Its name alone, or settings with sections of their own.
+            value, is_section = flatten(value if is_section else {"model": value}), True
         flat |= {f"{key}.{inner}": v for inner, v in value.items()} if is_section else {str(key): value}
     return flat
 
@@ -41,8 +45,13 @@ def preset(kind: PresetKind, name: str) -> dict[str, Any]:
     return flatten(deepcopy(_read(kind, name)))
 
 
-def method_named(name: str) -> str:
-    return "aldi++" if name == "auto" else name
+def method_named(name: str, run: Mapping[str, Any] | None = None) -> str:
+    """What `auto` stands for depends on the `run`'s settings."""
+    if name != "auto":
+        return name
+    if run is None or run.get("task") != "classification":
+        return "aldi++"
+    return "kd-uda" if run.get("student.model") else "mmd"
 
 
 def is_named_model(model: str) -> bool:

@@ -1,8 +1,9 @@
-"""The ALDI paper's benchmarks: where their data lies, and the settings of each published run."""
+"""The two papers' benchmarks: where their data lies, and the settings of each published run."""
 
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,17 @@ from acclimate.config.presets import flatten, is_named_model, method_named, mode
 from acclimate.errors import InputError
 
 _FOLDER = files("acclimate") / "presets" / "recipes"
-_SHARED = "_shared"
+_SHARED, _SHARED_BY_CLASSIFIERS = "_shared", "_kd-uda"
 _ONLY_FOR_ORACLES = "target_labels"
 
 
 def recipe_names() -> list[str]:
-    return sorted({file.name.removesuffix(".yaml") for file in _FOLDER.iterdir()} - {_SHARED})
+    """A file with `domains` has a task for each two of them."""
+    names = []
+    for stem in sorted(file.name.removesuffix(".yaml") for file in _FOLDER.iterdir() if not file.name.startswith("_")):
+        tasks = [f"{stem}:{source}-{target}" for source, target in permutations(_load(stem).get("domains", ()), 2)]
+        names += tasks or [stem]
+    return names
 
 
 def recipe_settings(
@@ -34,6 +40,10 @@ def recipe_settings(
         "weights": _kind_of_weights(model, weights),
         "burn_in_kind": of_method.get("burn_in_kind", Config.model_fields["burn_in_kind"].default),
     }
+    if "steps" in own:
+        has_one_stage = method in ("source-only", "oracle", "oracle-pooled")
+        lengths = {"burn_in_steps": own["steps"], "steps": 0} if has_one_stage else {"steps": own["steps"]}
+        return _matching(_load(_SHARED_BY_CLASSIFIERS)["settings"], run) | lengths
     general = {key: value for key, value in _matching(shared["before"], run).items() if key not in of_method}
     return general | _matching([*own["settings"], *shared["after"]], run)
 
@@ -58,7 +68,12 @@ def recipe_data(name: str, root: Path) -> dict[str, Path]:
 def _recipe(name: str) -> dict[str, Any]:
     if name not in recipe_names():
         raise InputError(f"--recipe '{name}': choose one of {', '.join(recipe_names())}.")
-    return _load(name)
+    stem, colon, task = name.partition(":")
+    if not colon:
+        return _load(name)
+    source, target = (_load(stem)["domains"][domain] for domain in task.split("-"))
+    of_target = dict.fromkeys(("target", "target_test", "target_labels"), target["layouts"])
+    return {"steps": source["steps"], "data": {"source": source["layouts"], **of_target}}
 
 
 @cache

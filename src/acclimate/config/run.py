@@ -5,15 +5,16 @@ those that the user has not set.
 """
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from acclimate.config.augment import Augment
-from acclimate.config.base import Section, Side
+from acclimate.config.base import Section, Side, Task
 from acclimate.config.families import AnySpec
 from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
+from acclimate.config.shrinking import Kd, Uda
 from acclimate.config.translation import Translation
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
@@ -23,7 +24,7 @@ StageName = Literal["burn_in", "adapt"]
 class Optimizer(Section):
     name: Literal["sgd", "adamw"] = "sgd"
     learning_rate: PositiveFloat = 0.01
-    schedule: Literal["constant", "step", "cosine"] = "constant"
+    schedule: Literal["constant", "step", "cosine", "inverse"] = "constant"
     backbone_factor: NonNegativeFloat = 1
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1
     weight_decay: NonNegativeFloat = 1e-4
@@ -34,6 +35,8 @@ class Optimizer(Section):
 
 
 class Config(Section):
+    """`student` holds, by dotted key, the settings in which the smaller network differs. Its name is under `model`."""
+
     source: Path
     source_val: Path | None = None
     target: Path | None = None
@@ -42,6 +45,7 @@ class Config(Section):
     class_map: dict[str, str | None] = Field(default={})
     drop_empty_source: bool = False
 
+    task: Task = "detection"
     method: str = "auto"
     recipe: str | None = None
     labels: Literal["source", "target", "pooled"] = "source"
@@ -66,6 +70,9 @@ class Config(Section):
     adapt: Stage = Stage()
     distill: Distill = Distill()
     align: Align = Align()
+    uda: Uda = Uda()
+    kd: Kd = Kd()
+    student: dict[str, Any] = Field(default={})
     augment: Augment = Augment()
     translation: Translation = Translation()
 
@@ -88,7 +95,34 @@ class Config(Section):
 
     @property
     def uses_target(self) -> bool:
-        return self.distill.enabled or self.align.enabled or self.has_own_objectives
+        return self.distill.enabled or self.align.enabled or self.uda.enabled or self.has_own_objectives
+
+    @property
+    def crop_share(self) -> float | None:
+        """The part of the short side that a classifier is shown to predict: the usual 224 of 256."""
+        return 0.875 if self.detector.task == "classification" else None
+
+    @property
+    def has_student(self) -> bool:
+        return self.student.get("model") is not None
+
+    @property
+    def prunes(self) -> bool:
+        return self.has_student and self.uda.enabled and self.kd.order == "prune"
+
+    @property
+    def of_student(self) -> "Config":
+        """The run as the smaller network has it."""
+        values = self.model_dump(exclude={"student", "kd", "detector", "optimizer", "weights"})
+        values["distill"] = self.distill.model_dump(include={"target_view", "teacher_view"})
+        for key, value in self.student.items():
+            section, _, name = key.rpartition(".")
+            (values.setdefault(section, {}) if section else values)[name] = value
+        return Config.model_validate(values)
+
+    @property
+    def of_delivered(self) -> "Config":
+        return self.of_student if self.has_student and not self.prunes else self
 
     @property
     def translated_domains(self) -> tuple[str, ...]:

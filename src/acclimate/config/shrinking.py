@@ -33,3 +33,8 @@ class Kd(Section):
     temperature: PositiveFloat = 20
     alpha: Share = 0.8
     beta: tuple[Weight, Weight] = (0.1, 0.9)
+
+    @property
+    def phases(self) -> int:
+        """The equal parts of the stage in which different networks learn."""
+        return {"uda-then-kd": 2, "kd-then-uda": 3}.get(self.order, 1)

@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections.abc import Sequence
 from itertools import pairwise
 
 from acclimate.config import STAGES, STEP_KEYS, Config, StageName
@@ -9,17 +10,21 @@ from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.hardware import reusing_freed_memory
+from acclimate.job.reporting import report_seconds
 from acclimate.job.resolve import Resolved
 from acclimate.job.settings import Settings
-from acclimate.job.start import starting_model
+from acclimate.job.sizes import MEASURING_SECONDS
+from acclimate.job.start import is_trained
+from acclimate.job.student import starting_models, trainer_for
 from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
-from acclimate.training.feed import Feed, build_trainer
+from acclimate.training.feed import Feed
 from acclimate.training.loop import Deadline
+from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 
 _TIME_SHARES: dict[StageName, float] = {"burn_in": 0.6, "adapt": 0.4}
-_MEASURED_STEPS, _MEASURED_IMAGES = 5, 8
+_MEASURED_STEPS, _MEASURED_IMAGES = 5, 16
 _MEASURING_SHARE = 0.01
 # For saving the models, writing the summary and leaving the interpreter.
 _CLOSING_SECONDS = 3
@@ -27,7 +32,7 @@ _SCORING_MARGIN = _FIXED_MARGIN = 1.3
 
 
 def plan_minutes(
-    settings: Settings, model: StoredModel, data: RunData, feed: Feed, world: World, started: float
+    settings: Settings, models: Sequence[StoredModel], data: RunData, feed: Feed, world: World, started: float
 ) -> dict[StageName, Deadline]:
     """Derive the step counts that are open. The schedule does not rest on them, so a stage may end at any step."""
     config = settings.config
@@ -35,8 +40,11 @@ def plan_minutes(
     budget = 60 * config.minutes
     stages = [stage for stage in STAGES if config.steps_of(stage)]
     world.notify("Timing a few steps, to plan the schedule.")
-    step_seconds = {stage: _time_step(model, config, stage, feed, world, _MEASURING_SHARE * budget) for stage in stages}
-    closing = _CLOSING_SECONDS + _SCORING_MARGIN * _time_scoring(model, data, world) * (1 + (config.steps > 0))
+    step_seconds = {
+        stage: _time_step(models, config, stage, feed, world, _MEASURING_SHARE * budget) for stage in stages
+    }
+    closing = _CLOSING_SECONDS + _SCORING_MARGIN * _time_closing(models, config, data, world)
+    closing += report_seconds(config, step_seconds[stages[-1]], budget)
     # The processes must agree on the plan, and it must suit the slowest.
     timings = world.gather((step_seconds, budget - closing - (time.monotonic() - started)))
     step_seconds = {stage: max(seconds[stage] for seconds, _ in timings) for stage in stages}
@@ -53,12 +61,12 @@ def plan_minutes(
 def time_run(resolved: Resolved, world: World, seconds: float) -> tuple[dict[StageName, float], float]:
     """Seconds for a step of each stage, each timed for about `seconds`, and seconds for scoring one model."""
     config, data = resolved.settings.config, resolved.data
-    model = starting_model(config, data.source, resolved.start.stored)
-    feed = build_feed(config, data, model.info.classes)
+    models = starting_models(config, data.source, resolved.start.stored)
+    feed = build_feed(config, data, models[0].info.classes)
     steps = {
-        stage: _time_step(model, config, stage, feed, world, seconds) for stage in STAGES if config.steps_of(stage)
+        stage: _time_step(models, config, stage, feed, world, seconds) for stage in STAGES if config.steps_of(stage)
     }
-    return steps, _time_scoring(model, data, world)
+    return steps, _image_seconds(models[0], data, world) * _scored_images(data) / world.size
 
 
 def _share_out(settings: Settings, step_seconds: dict[StageName, float], available: float) -> dict[StageName, Deadline]:
@@ -89,25 +97,48 @@ def _share_out(settings: Settings, step_seconds: dict[StageName, float], availab
     return deadlines
 
 
-def _time_step(model: StoredModel, config: Config, stage: StageName, feed: Feed, world: World, seconds: float) -> float:
-    """On a copy, so that the run itself is the same with and without the measurement."""
-    trainer = build_trainer(copy.deepcopy(model.detector), config, stage, world)
+def _time_step(
+    models: Sequence[StoredModel], config: Config, stage: StageName, feed: Feed, world: World, seconds: float
+) -> float:
+    """On copies, so that the run itself is the same with and without the measurement. The mean over equal phases."""
+    trainer = trainer_for([copy.deepcopy(model.detector) for model in models], config, stage, world)
+    phases = config.kd.phases if stage == "adapt" and len(models) > 1 else 1
+    total = 0.0
+    for phase in range(phases):
+        trainer.steps_done = -(-phase * (config.uda.schedule_steps or config.steps) // phases)
+        total += _median_step(trainer, feed, seconds / phases)
+    return total / phases
+
+
+def _median_step(trainer: Trainer, feed: Feed, seconds: float) -> float:
     ends: list[float] = []  # The first step warms the caches, and is not counted.
     with reusing_freed_memory(), feed.batches(trainer) as batches:
-        while len(ends) < 2 or not world.any(len(ends) > _MEASURED_STEPS or ends[-1] - ends[0] > seconds)[0]:
+        while len(ends) < 2 or not trainer.world.any(len(ends) > _MEASURED_STEPS or ends[-1] - ends[0] > seconds)[0]:
             trainer.step(next(batches))
             ends.append(time.monotonic())
     durations = sorted(after - before for before, after in pairwise(ends))
     return durations[(len(durations) - 1) // 2]
 
 
-def _time_scoring(model: StoredModel, data: RunData, world: World) -> float:
-    """Seconds for one model on this process's share of the scored sets."""
-    predictor, total = Model(model, world.device), 0.0
-    for scored in (data.source_val, data.target_test):
-        if scored is not None:
-            paths = scored.images.paths[:: -(-len(scored) // _MEASURED_IMAGES)]
-            start = time.monotonic()
-            predictor.predict(paths)
-            total += (time.monotonic() - start) * len(scored) / len(paths) / world.size
-    return total
+def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, world: World) -> float:
+    """Seconds for all that follows the last step and grows with the data or the model."""
+    each = [_image_seconds(model, data, world) for model in (models[0], *models[1:][-1:])]
+    scores_start = config.steps > 0 and (config.burn_in_steps > 0 or is_trained(config.of_delivered))
+    seconds = (sum(each) + scores_start * each[-1]) * _scored_images(data) / world.size
+    if config.uda.loss == "adabn" and data.target is not None:
+        seconds += sum(each) * len(data.target)
+    return seconds + config.has_student * (MEASURING_SECONDS + 4 * sum(each))
+
+
+def _scored_images(data: RunData) -> int:
+    return sum(len(scored) for scored in (data.source_val, data.target_test) if scored is not None)
+
+
+def _image_seconds(model: StoredModel, data: RunData, world: World) -> float:
+    """To predict on one of the images that are scored, or else of the source."""
+    sets = [scored for scored in (data.source_val, data.target_test) if scored is not None] or [data.source]
+    paths = [path for scored in sets for path in scored.images.paths]
+    paths = paths[:: -(-len(paths) // _MEASURED_IMAGES)]
+    predictor, start = Model(model, world.device), time.monotonic()
+    predictor.predict(paths)
+    return (time.monotonic() - start) / len(paths)

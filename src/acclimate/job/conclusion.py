@@ -1,18 +1,20 @@
-"""The end of a run: score its two models, and write the summary and the report."""
+"""The end of a run: score its models, and write the summary."""
 
+from functools import partial
 from pathlib import Path
 
 from acclimate.config import Config, StageName
-from acclimate.config.flat import as_json
+from acclimate.data.records import LabelledSet
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
+from acclimate.evaluation.detection import best_threshold
 from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.scoring import score_model
+from acclimate.job.scoring import headline, score_model
 from acclimate.job.start import is_trained
-from acclimate.models.store import load_model
-from acclimate.reporting.page import render_page
-from acclimate.reporting.summary import Delivered, Scores, Summary
+from acclimate.models.store import load_model, rewrite_info
+from acclimate.reporting.material import Scored
+from acclimate.reporting.summary import Delivered, Scores, Size, Summary
 from acclimate.training.log import read_log
 from acclimate.training.world import World
 
@@ -24,26 +26,40 @@ _USUAL_FP16_SKIPS = 2 * 16
 
 def score_models(
     config: Config, folder: RunFolder, data: RunData, world: World, scores_start: bool
-) -> dict[str, Scores]:
+) -> dict[str, Scored]:
     """The saved files are what is scored, just as `acclimate evaluate` would score them."""
-
-    def scores_of(file: Path) -> Scores:
-        model = Model(world.from_leader(lambda: load_model(file)), world.device)
-        sets = {"source_val": data.source_val, "target_test": data.target_test}
-        scores = {
-            role: score_model(model, truth, world, f"Scoring {file.name} on {role}").ap50
-            for role, truth in sets.items()
-            if truth is not None
-        }
-        return Scores(**scores)
-
     # Without a burn-in, a named model has not learned the classes yet, and its score would flatter any method.
-    has_learned = config.burn_in_steps > 0 or is_trained(config)
-    before = scores_of(folder.source_only) if has_learned and (scores_start or not config.steps) else Scores()
-    return {"source_only": before, "delivered": scores_of(folder.model) if config.steps else before}
+    has_learned = config.burn_in_steps > 0 or is_trained(config.of_delivered)
+    files = {"source_only": folder.source_only} if has_learned and (scores_start or not config.steps) else {}
+    files |= {"delivered": folder.model} if config.steps else {}
+    files |= {"teacher": folder.teacher} if config.has_student and not config.prunes else {}
+    scored = {name: _score_file(file, data, world) for name, file in files.items()}
+    if not config.steps:
+        scored["delivered"], files["delivered"] = scored["source_only"], folder.model
+    if data.source_val is not None and config.task == "detection":
+        for name, file in files.items():
+            world.from_leader(partial(_store_threshold, scored[name], data.source_val, file))
+    return scored
 
 
-def summarise(plan: Plan, scores: dict[str, Scores], seconds: float, folder: RunFolder) -> Summary:
+def _score_file(file: Path, data: RunData, world: World) -> Scored:
+    scored = Scored(Model(world.from_leader(lambda: load_model(file)), world.device), {}, {})
+    for role, truth in {"source_val": data.source_val, "target_test": data.target_test}.items():
+        if truth is not None:
+            title = f"Scoring {file.name} on {role}"
+            scored.found[role], scored.scores[role] = score_model(scored.model, truth, world, title)
+    return scored
+
+
+def _store_threshold(scored: Scored, truth: LabelledSet, file: Path) -> None:
+    scored.model.info = rewrite_info(file, threshold=best_threshold(truth, scored.found["source_val"]))
+
+
+def summarise(
+    plan: Plan, scored: dict[str, Scored], sizes: dict[str, Size], seconds: float, folder: RunFolder
+) -> Summary:
+    scores = {"source_only": Scores()}
+    scores |= {name: Scores(**{role: headline(s) for role, s in of.scores.items()}) for name, of in scored.items()}
     config, log, before, after = plan.config, read_log(folder.log), scores["source_only"], scores["delivered"]
     warnings = plan.warnings + [
         f"the delivered model scores {old - new:.1f} below {folder.source_only.name} on {title}. Consider using that."
@@ -53,10 +69,11 @@ def summarise(plan: Plan, scores: dict[str, Scores], seconds: float, folder: Run
         )
         if old is not None and new is not None and old - new > tolerated
     ]
-    pseudo_boxes = [entry["pseudo_boxes"] for entry in log if "pseudo_boxes" in entry]
+    pseudo_boxes = [entry[key] for entry in log for key in ("pseudo_boxes", "pseudo_labels") if key in entry]
     if pseudo_boxes and not any(pseudo_boxes[len(pseudo_boxes) // 2 :]):
+        threshold = config.of_delivered.distill.threshold
         warnings.append(
-            f"late in adaptation the teacher scored nothing on the target above {config.distill.threshold}."
+            f"late in adaptation the teacher scored nothing on the target above {threshold}."
             " If those images hold objects, train for longer or check that they resemble the source."
         )
     skipped = sum(entry.get("skipped", False) for entry in log)
@@ -65,18 +82,26 @@ def summarise(plan: Plan, scores: dict[str, Scores], seconds: float, folder: Run
             f"{skipped} of {len(log)} steps were skipped as not finite. Try a lower optimizer.learning_rate."
         )
     stage: StageName = "adapt" if config.steps else "burn_in"
-    rule = f"the last {'teacher' if config.stage(stage).ema_rate else 'student'}, " + (
+    averaged = config.stage(stage).ema_rate > 0
+    which = "the last teacher" if averaged else "the last student"
+    if config.has_student:
+        which = "the pruned network" if config.prunes else "the small student"
+        which += ", as a running average of its weights" if averaged else " at its last step"
+    rule = f"{which}, " + (
         "chosen without target labels" if config.labels == "source" else "trained on target labels as an upper bound"
     )
     delivered = Delivered.model_validate({"stage": stage, "step": config.steps or config.burn_in_steps, "rule": rule})
     return Summary(
-        method=config.method_name, seconds=round(seconds, 1), delivered=delivered, scores=scores, warnings=warnings
+        method=config.method_name,
+        seconds=round(seconds, 1),
+        delivered=delivered,
+        scores=scores,
+        warnings=warnings,
+        metric="AP50" if config.task == "detection" else "top-1",
+        sizes=sizes,
     )
 
 
-def write_results(summary: Summary, plan: Plan, folder: RunFolder) -> None:
-    """The summary comes last, and so marks the run as finished."""
-    values = as_json(plan.config)
-    derived = [(key, values[key], reason) for key, reason in plan.reasons.items()]
-    write_text(folder.report, render_page(summary, read_log(folder.log), derived))
+def write_summary(summary: Summary, folder: RunFolder) -> None:
+    """It marks the run as finished."""
     write_text(folder.summary, summary.model_dump_json(indent=2) + "\n")

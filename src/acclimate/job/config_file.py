@@ -1,5 +1,6 @@
 """Config files: writing a run's, and reading one beneath the options of a command."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from acclimate.job.outdated import keys_of_the_method, outdated_keys
 from acclimate.job.settings_file import read_settings
 from acclimate.terminal import notify
 
+_MODEL_SUFFIXES = (".safetensors", ".pt", ".pth", ".pkl", ".onnx")
 HEADER = "# Every setting of an Acclimate run. Pass this file as --config to repeat the run.\n"
 _CHOSEN_COMMENT = (
     "# The user chose these. An option that changes the run has the others that depend on it derived again.\n"
@@ -59,13 +61,24 @@ def merge_request(
 
 def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
     def resolved(key: str, value: Any) -> Any:
+        key = key.removeprefix("student.")
         if not isinstance(value, str | Path) or key not in ("method", "model", "weights", *PATH_KEYS):
             return value
         if key == "method" and not is_own_method(str(value)):
             return value
+        if key == "model" and isinstance(value, str) and _is_timm_name(value, base):
+            return f"timm:{value}"
         if key == "model" and isinstance(value, str) and is_named_model(value):
             folder = absolute(base / Path(value.removeprefix("hf:")).expanduser())
             return f"hf:{folder}" if value.startswith("hf:") and value != "hf:" and folder.is_dir() else value
         return value if key == "weights" and value in NAMED_WEIGHTS else str(absolute(base / Path(value).expanduser()))
 
     return {key: resolved(key, value) for key, value in values.items()}
+
+
+def _is_timm_name(model: str, base: Path) -> bool:
+    """By its look, since timm is slow to import. A model that lies under that name comes first."""
+    path = base / model
+    looks_like_one = re.fullmatch(r"\w+(\.[\w-]+)?", model) and path.suffix not in _MODEL_SUFFIXES
+    holds_a_model = path.is_file() or any((path / name).exists() for name in ("model.safetensors", "config.json"))
+    return bool(looks_like_one) and not is_named_model(model) and not holds_a_model

@@ -29,13 +29,14 @@ def _section(name: str) -> list[str]:
 
 def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     distill, align, optimizer, spec = config.distill, config.align, config.optimizer, config.detector
+    uda, schedules = config.uda, {optimizer.schedule, config.student.get("optimizer.schedule", "constant")}
     stages = [config.stage(stage) for stage in STAGES if config.steps_of(stage)]
     adapts = config.steps > 0 and config.uses_target
-    teaches = adapts and (distill.enabled or config.has_own_objectives)
+    teaches = adapts and (distill.enabled or config.has_own_objectives or (config.has_student and not uda.enabled))
 
     for stage in STAGES:
         yield not config.steps_of(stage), _section(stage), f"the run has no {stage} steps"
-        yield optimizer.schedule == "constant", [f"{stage}.decay_steps"], "optimizer.schedule is constant"
+        yield schedules == {"constant"}, [f"{stage}.decay_steps"], "optimizer.schedule is constant"
         is_weak_twice = config.stage(stage).source_pair == "weak" and not config.stage(stage).source_view
         yield is_weak_twice, [f"{stage}.source_pair"], f"{stage}.source_view is the weak view too"
         yield config.stage(stage).ema_rate == 0, [f"{stage}.ema_start"], f"{stage}.ema_rate is 0"
@@ -73,8 +74,25 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     has_folders = config.translation.source is not None or config.translation.target is not None
     yield has_folders, ["translation.steps", "translation.fid_network"], "the translated folders are given"
 
+    yield from _conditions_of_classifiers(config)
     yield optimizer.name != "sgd", ["optimizer.nesterov"], "the optimiser is not SGD"
     yield config.labels == "source", ["target_labels"], "only the oracle methods train on target labels"
     yield config.target_test is None, ["evaluate_every"], "there is no --target-test to score on"
     if isinstance(spec, RcnnSpec):
         yield not spec.head_convs, ["detector.head_norm"], "detector.head_convs is 0"
+
+
+def _conditions_of_classifiers(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
+    kd, adapts = config.kd, config.uda.enabled and config.steps > 0
+    of_student = [f"student.{key}" for key in config.student]
+    yield not adapts, [*_section("uda"), *_section("kd")], "no classifier adapts by uda.loss"
+    yield adapts, ["target_share", "adapt.source_pair"], "uda.loss takes one view of as many source as target images"
+    yield adapts, [key for key in of_student if ".distill." in key], "the student learns by kd.loss"
+    yield not config.has_student, _section("kd"), "there is no --student"
+    untaught = [key for key in of_student if ".optimizer." in key] + ["kd.loss", "kd.assistant", "kd.temperature"]
+    yield config.prunes, untaught, "pruning trains no student"
+    yield kd.loss not in ("kl", "ce"), ["kd.temperature"], f"kd.loss is {kd.loss}"
+    yield kd.order != "together", ["kd.beta"], "teacher and student do not learn together"
+    yield kd.order in ("uda-then-kd", "prune"), ["kd.alpha"], "no student is taught on the source"
+    unused = ["detector.max_detections", "detector.min_score", "augment.window_sides", "augment.smallest_window"]
+    yield config.task == "classification", unused, "the model is a classifier"

@@ -16,19 +16,27 @@ from acclimate.job.config_file import HEADER, config_text
 from acclimate.models.store import MODEL_FILE, ModelInfo
 from acclimate.training.checkpoints import Checkpoints
 
-RUN_FORMAT_VERSION = 2
+RUN_FORMAT_VERSION = 3
 
 
 class Plan(Section):
-    """All that was settled before the first step. `given` is what the user asked for; `data` has a digest per set."""
+    """All that was settled before the first step. `given` is what the user asked for; `data` has a digest per set.
+
+    `pupils` are the smaller models that learn from `model`, the student last.
+    """
 
     format_version: int = RUN_FORMAT_VERSION
     given: dict[str, Any]
     config: Config
     reasons: dict[str, str]
     model: ModelInfo
+    pupils: tuple[ModelInfo, ...] = ()
     data: dict[str, str]
     warnings: list[str]
+
+    @property
+    def models(self) -> tuple[ModelInfo, ...]:
+        return self.model, *self.pupils
 
 
 class RunFolder:
@@ -36,6 +44,7 @@ class RunFolder:
         self.path = path
         self.model = path / MODEL_FILE
         self.source_only = path / "source_only.safetensors"
+        self.teacher = path / "teacher.safetensors"
         self.summary = path / "summary.json"
         self.log = path / "log.jsonl"
         self.config = path / "config.yaml"
@@ -46,7 +55,7 @@ class RunFolder:
 
     def _contents(self) -> list[Path]:
         """In the order of clearing: a half-cleared folder must not pass for a run to resume, but must pass for ours."""
-        files = (self._plan, self.summary, self.model, self.source_only, self.log, self.report)
+        files = (self._plan, self.summary, self.model, self.source_only, self.teacher, self.log, self.report)
         return [file for file in (*files, *Checkpoints(self.checkpoints).all_files(), self.config) if file.exists()]
 
     def require_free(self, overwrite: bool, inputs: Mapping[str, Path], resumable: bool = True) -> None:

@@ -19,6 +19,7 @@ _FOLLOW_THE_PRESET = (
     "adapt.rate_factor",
     "norm_statistics",
     "augment.smallest_",
+    "augment.multi_scale",
     "optimizer.",
     "distill.threshold",
     "distill.quality_weight",
@@ -46,9 +47,9 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
     replaced: set[str] = set()
     trained = not is_named_model(str(options.get("model", stored.get("model", ""))))
 
-    method = method_named(stored.get("method", "auto"))
+    method = method_named(stored.get("method", "auto"), stored)
     gains_target = "target" in changed and stored.get("target") is None
-    new_method = method_named(options.get("method", "auto" if gains_target else method))
+    new_method = method_named(options.get("method", "auto" if gains_target else method), {**stored, **options})
     kind = new_kind = stored.get("burn_in_kind")
     if new_method != method:
         replaced |= {*method_settings(method), *method_settings(new_method)}
@@ -67,6 +68,11 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         keeps_architecture = trained and _architecture(stored.get("model")) in (new, None)
         dependents += ["detector.", "distill.hard", "distill.soft", *(() if keeps_architecture else _FOLLOW_THE_PRESET)]
         replaced |= {"weights", *([] if not trained and stored.get("burn_in_steps") else ["burn_in_steps"])}
+    if changed & {"student.model", "student.weights"}:
+        dependents.append("student.")
+        replaced |= {"student.weights"}
+    if (changed | replaced) & {"model", "weights", "method", "source", "image_size", "batch_size"}:
+        dependents += ["student.detector.", "student.optimizer.", "student.distill."]
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())
     if "steps" in changed and stored.get("steps") == 0 and new_method == method:
@@ -74,9 +80,10 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
     for stage, key in STEP_KEYS.items():
         if key in changed | replaced:
             dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps", f"{stage}.decay_steps"]
+            dependents += ["uda.schedule_steps"] * (stage == "adapt")
     dependents += [name for key in changed | replaced - {"weights"} for name in _DEPENDENTS.get(key, ())]
     if "recipe" in changed or (stored.get("recipe") and not trained and ("model" in changed or new_method != method)):
-        dependents += [key for key in stored if key not in (*DATA_KEYS, "recipe", "model", "weights")]
+        dependents += [key for key in stored if key not in (*DATA_KEYS, "recipe", "model", "weights", "student.model")]
 
     following = {key for key in stored if key.startswith(tuple(dependents)) and key not in chosen}
     return (replaced | following) - options.keys()

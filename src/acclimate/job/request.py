@@ -9,6 +9,7 @@ from typing import Any
 from acclimate.config.flat import parse_assignments, to_config
 from acclimate.config.recipes import recipe_data
 from acclimate.data.classes import parse_class_map
+from acclimate.data.reading import task_of
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
 from acclimate.job.settings import Settings
@@ -20,7 +21,7 @@ class Request:
 
     With `single_stage`, as in `train`, all steps go to the burn-in unless that has a length of its own.
     `typed` has the keys that the user wrote, as against those that come from a run's own config file.
-    A comparison scores a shared start once, and at `stop_at` has a run save and stop, as on a signal.
+    A comparison scores a shared start once, has reports without pictures, and at `stop_at` has a run save and stop.
     """
 
     given: dict[str, Any]
@@ -32,6 +33,7 @@ class Request:
     typed: frozenset[str] = frozenset()
     scores_start: bool = True
     stop_at: float = math.inf
+    illustrated: bool = True
 
 
 def make_request(
@@ -44,16 +46,24 @@ def make_request(
         raise InputError("--resume keeps the run in --out and --overwrite replaces it. Pass only one.")
     if "class_map" in options:
         options["class_map"] = parse_class_map(options["class_map"])
+    if "student" in options:
+        options["student.model"] = options.pop("student")
     options |= parse_assignments(options.pop("set", ()))
     if train_only:
-        if options.get("target") or options.get("method", "source-only") != "source-only":
-            raise InputError("train takes no target and no method. Use adapt.")
+        if (
+            options.get("target")
+            or options.get("student.model")
+            or options.get("method", "source-only") != "source-only"
+        ):
+            raise InputError("train takes no target, no method and no student. Use adapt.")
         options |= {"method": "source-only", "target": None}
 
     root = options.pop("data_root", None)
     given, typed = merge_request(options, None if file is None else Path(file), any_method)
     if root is not None:
         given = _recipe_data(given, Path(root).expanduser().absolute()) | given
+    if isinstance(source := given.get("source"), str) and (task := task_of(Path(source))):
+        given["task"] = task
     if resume:  # The run itself can supply what is missing.
         to_config(given)
     else:

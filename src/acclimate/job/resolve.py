@@ -1,6 +1,6 @@
 """From a request to its settings, its starting model and its data, without touching a run folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +14,8 @@ from acclimate.job.effects import require_effect
 from acclimate.job.request import Request
 from acclimate.job.settings import Settings
 from acclimate.job.start import Start, apply_model
-from acclimate.models.protocol import Detector
+from acclimate.job.student import begin_student, finish_student
+from acclimate.models.store import StoredModel
 from acclimate.objectives.parts import parts_of, stream_sizes
 from acclimate.training.world import World
 
@@ -38,6 +39,7 @@ def resolve(
     settings = Settings(request.given)
     rules.derive_from_hardware(settings, world.device)
     start = apply_model(settings, world.device.type)
+    student = begin_student(settings, world.device) if settings.config.has_student else None
     if request.single_stage:
         settings.as_single_stage()
     require_workable(settings.config, world)
@@ -45,6 +47,8 @@ def resolve(
     before_reading()
     data = data or read_data(settings.config, world)
     rules.derive_from_source(settings, data.source, world.device, start)
+    if student is not None:
+        finish_student(settings, *student, data.source, world.device)
     _warn_of_rounding(settings)
     return Resolved(settings, start, data)
 
@@ -66,6 +70,7 @@ def require_workable(config: Config, world: World) -> None:
         )
     if config.align.enabled and config.target_share == 1:
         raise InputError("Alignment needs images of both domains. Lower target_share.")
+    _require_workable_classifier(config)
 
     def fills_every_device(batch_size: int) -> bool:
         sized = config.model_copy(update={"batch_size": batch_size})
@@ -79,18 +84,39 @@ def require_workable(config: Config, world: World) -> None:
         )
 
 
-def require_objectives(config: Config, detector: Detector) -> None:
+def _require_workable_classifier(config: Config) -> None:
+    kd, spec = config.kd, config.detector
+    if (spec.task == "classification") != (config.augment.smallest_area is not None):
+        raise InputError("augment.smallest_area makes the square views of classifiers, and is for them alone.")
+    if config.uda.loss == "adabn" and not spec.has_training_norms:
+        raise InputError(f"AdaBN renews the statistics of batch norms, and {spec.backbone} has none. Try mmd.")
+    if config.has_student and kd.order == "uda-then-kd" and kd.loss in ("overhaul", "rkd"):
+        raise InputError(
+            f"With kd.loss={kd.loss} only labels teach the student's last layer, and uda-then-kd gives it none. "
+            "Use kl, ce or mse."
+        )
+    if config.prunes and getattr(spec, "pruned", None):
+        raise InputError(f"--model {config.model} is pruned already. Prune the model that it came from.")
+
+
+def require_objectives(config: Config, models: Sequence[StoredModel]) -> None:
     """A mistake in them must not wait for the end of the burn-in."""
+    first, *pupils = (model.detector for model in models)
     with seeded(torch.device("cpu")):
-        domains = {objective.domain for objective, _ in parts_of(config, "adapt", detector)}
-    if config.uses_target and "target" not in domains:
+        domains = {objective.domain for objective, _ in parts_of(config, "adapt", first, pupils)}
+    if config.uses_target and not domains & {"target", "both"}:
         raise InputError(f"{config.method}: no objective has the domain 'target', so nothing would be adapted.")
 
 
 def _warn_of_rounding(settings: Settings) -> None:
     config = settings.config
     share = stream_sizes(config, "adapt").get("target", 0) / config.batch_size
-    if config.steps and config.uses_target and abs(share - config.target_share) > _TOLERATED_ROUNDING:
+    if (
+        config.steps
+        and config.uses_target
+        and not config.uda.enabled
+        and abs(share - config.target_share) > _TOLERATED_ROUNDING
+    ):
         settings.warnings.append(
             f"in a batch of {config.batch_size}, the target's share is {share:.0%} and not {config.target_share:.0%}. "
             "A multiple of 12 divides exactly for every named method."

@@ -25,13 +25,13 @@ def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> C
         edits = {key: value for key, value in edits.items() if key not in ("minutes", *STEP_KEYS.values())}
     for request, place in ((given, ""), (edits, f" in {folder.config}")):
         asked = as_json(to_config(planned | dict(request)))
-        asked["method"] = method_named(asked["method"])
+        asked["method"] = method_named(asked["method"], asked)
         asked["precision"] = planned["precision"] if asked["precision"] == "auto" else asked["precision"]
         first = planned | plan.given
         changes = [
-            f"{key} was {first[key]} and is now {asked[key]}{place}"
+            f"{key} was {first.get(key)} and is now {asked.get(key)}{place}"
             for key in request
-            if key not in movable and asked[key] not in (planned[key], first[key])
+            if key not in movable and asked.get(key) not in (planned.get(key), first.get(key))
         ]
         if changes:
             raise InputError(f"Cannot resume {folder.path}: {'; '.join(changes)}. {_REMEDY}")

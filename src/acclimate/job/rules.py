@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from acclimate.config import STAGES
+from acclimate.config import STAGES, Task
 from acclimate.config.presets import BaseRate
 from acclimate.data.batch import CANVAS_MULTIPLE
 from acclimate.data.records import LabelledSet
 from acclimate.hardware import fastest_precision, usable_cores
 from acclimate.job.facts import SMALL_BOX_PERCENTILE, BoxFacts
-from acclimate.job.families import FAMILIES
+from acclimate.job.families import FAMILIES, classifier
 from acclimate.job.settings import Settings
 from acclimate.job.start import Start
 
@@ -26,8 +26,8 @@ _SMALL_BOX_PIXELS, _UNUSABLE_BOX_PIXELS = 12, 6
 class _Limits:
     """What a kind of device can afford."""
 
-    model: str
-    batch_size: int
+    models: dict[Task, str]
+    batch_sizes: dict[Task, int]
     usual_image_size: int
     largest_image_size: int
     micro_batch_pixels: int
@@ -35,23 +35,42 @@ class _Limits:
 
 
 _LIMITS = {
-    "cpu": _Limits("rcnn-small", 4, 320, 640, 2**19, 2_000),
-    "cuda": _Limits("rcnn-r50", 16, 1024, 1024, 2**22, 10_000),
+    "cpu": _Limits(
+        {"detection": "rcnn-small", "classification": "timm:resnet18"},
+        {"detection": 4, "classification": 32},
+        320,
+        640,
+        2**19,
+        2_000,
+    ),
+    "cuda": _Limits(
+        {"detection": "rcnn-r50", "classification": "timm:resnet50"},
+        {"detection": 16, "classification": 64},
+        1024,
+        1024,
+        2**22,
+        10_000,
+    ),
 }
 
 
 def derive_from_hardware(settings: Settings, device: torch.device) -> None:
     limits, kind = _LIMITS[device.type], "a CPU" if device.type == "cpu" else "a GPU"
-    if settings.config.recipe is None:
-        settings.derive("model", limits.model, f"the default on {kind}")
-    settings.derive("batch_size", limits.batch_size, f"the default on {kind}")
+    config = settings.config
+    models = _LIMITS["cuda"].models if config.has_student or config.recipe else limits.models
+    reason = "the papers' large one" if config.has_student or config.recipe else f"the default on {kind}"
+    settings.derive("model", models[config.task], reason)
+    settings.derive("batch_size", limits.batch_sizes[config.task], f"the default on {kind}")
     settings.derive("precision", *fastest_precision(device))
     workers = 1 if device.type == "cpu" else min(8, usable_cores())
     settings.derive("workers", workers, "loader threads: 1 on a CPU, up to 8 for a GPU")
 
 
 def derive_from_source(settings: Settings, source: LabelledSet, device: torch.device, start: Start) -> None:
-    _derive_image_size(settings, source, device)
+    if source.task == "classification":
+        classifier.derive_image_size(settings, source)
+    else:
+        _derive_image_size(settings, source, device)
     config = settings.config
     boxes = BoxFacts.of(source, config.image_size, config.max_side)
     FAMILIES[config.detector.family].derive(settings, boxes, new_detector=start.stored is None)
@@ -100,6 +119,8 @@ def _derive_training(settings: Settings, source: LabelledSet, boxes: BoxFacts, d
     reason, fitting = f"about {budget / 1e6:.1f} megapixels at a time", max(1, int(budget / pixels))
     if config.detector.has_training_norms and fitting < _IMAGES_FOR_NORMS:
         reason, fitting = "batch norms need several images at a time", _IMAGES_FOR_NORMS
+    if config.task == "classification":
+        reason, fitting = "MMD and batch norms need the whole batch at once", config.batch_size
     settings.derive("micro_batch_size", fitting, reason)
 
 
@@ -115,11 +136,15 @@ def derive_steps(settings: Settings, source: LabelledSet, device: torch.device) 
 
 
 def derive_schedule(settings: Settings) -> None:
+    config = settings.config
+    if config.uda.enabled and config.steps:
+        settings.derive("uda.schedule_steps", config.steps, "the whole stage")
+    schedules = {config.optimizer.schedule, config.student.get("optimizer.schedule", "constant")} - {"constant"}
     for stage in STAGES:
         if steps := settings.config.steps_of(stage):
             rate = float(np.clip(round(1 - 8 / steps, 5), 0, _PAPER_EMA_RATE))
             settings.derive(f"{stage}.ema_rate", rate, "the teacher remembers an eighth of the stage; at most 0.9996")
             settings.derive(f"{stage}.warmup_steps", min(100, steps // 15), "a fifteenth of the stage; at most 100")
-            if (schedule := settings.config.optimizer.schedule) != "constant":
-                share = 1 if schedule == "cosine" else 0.8
+            if schedules:
+                share = 0.8 if schedules == {"step"} else 1
                 settings.derive(f"{stage}.decay_steps", math.ceil(share * steps), f"{share:.0%} of the stage")

@@ -15,14 +15,17 @@ from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import choose_device
 from acclimate.job import rules
 from acclimate.job.budget import plan_minutes
-from acclimate.job.conclusion import score_models, summarise, write_results
+from acclimate.job.conclusion import score_models, summarise, write_summary
 from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.reporting import write_report
 from acclimate.job.request import Request
 from acclimate.job.resolve import read_data, require_objectives, require_workable, resolve
 from acclimate.job.resuming import require_same_data, resumed_config
+from acclimate.job.sizes import measure_sizes
 from acclimate.job.stages import Stages
-from acclimate.job.start import starting_model, stored_start
+from acclimate.job.start import stored_start
+from acclimate.job.student import starting_models
 from acclimate.job.supply import build_feed, translate_if_needed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import load_model
@@ -32,13 +35,15 @@ from acclimate.training.feed import Feed
 from acclimate.training.loop import Deadline
 from acclimate.training.world import World, joined_world
 
+_STARTS = ("model", "weights", "student.model", "student.weights")
+
 
 @dataclass(frozen=True)
 class _Prepared:
     plan: Plan
     data: RunData
     feed: Feed
-    detector: Detector
+    networks: list[Detector]
     deadlines: dict[StageName, Deadline]
     checkpoint: dict[str, Any] | None = None
 
@@ -77,47 +82,51 @@ def _run(request: Request) -> Summary:
                 return world.from_leader(lambda: Summary.model_validate_json(folder.summary.read_bytes()))
             prepared = _resume(plan.model_copy(update={"config": config}), data, folder, world)
 
-        stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started, prepared.data.target_test)
-        stages.run(prepared.detector, prepared.feed, prepared.deadlines, request.stop_at)
-        scores = score_models(stages.plan.config, folder, prepared.data, world, request.scores_start)
-        summary = world.from_leader(lambda: summarise(stages.plan, scores, stages.seconds, folder))
-        world.from_leader(lambda: write_results(summary, stages.plan, folder))
+        stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started, prepared.data)
+        stages.run(prepared.networks, prepared.feed, prepared.deadlines, request.stop_at)
+        scored = score_models(stages.plan.config, folder, prepared.data, world, request.scores_start)
+        sizes = world.from_leader(lambda: measure_sizes(stages.plan, folder, prepared.data))
+        summary = world.from_leader(lambda: summarise(stages.plan, scored, sizes, stages.seconds, folder))
+        world.from_leader(lambda: write_summary(summary, folder))
+        material = prepared.data, prepared.feed, scored, request.illustrated
+        world.from_leader(lambda: write_report(folder, stages.plan, summary, *material))
         return summary
 
 
 def _begin(request: Request, folder: RunFolder, world: World, lock: Callable[[], None]) -> _Prepared:
     """Nothing in the folder changes until all the input has passed its checks."""
-    inputs = {f"--{key}": Path(request.given[key]) for key in ("model", "weights") if key in request.given}
+    inputs = {f"--{key.removesuffix('.model')}": Path(request.given[key]) for key in _STARTS if key in request.given}
     require_free = partial(world.from_leader, partial(folder.require_free, request.overwrite, inputs))
     resolved = resolve(request, world, before_reading=require_free)
     settings, data = resolved.settings, resolved.data
-    model = starting_model(settings.config, data.source, resolved.start.stored)
-    require_objectives(settings.config, model.detector)
+    models = starting_models(settings.config, data.source, resolved.start.stored)
+    require_objectives(settings.config, models)
 
     lock()
     translate_if_needed(settings, data, folder, world, request.overwrite)
-    feed = build_feed(settings.config, data, model.info.classes)
+    feed = build_feed(settings.config, data, models[0].info.classes)
     deadlines = {}
     if settings.config.minutes is None:
         rules.derive_steps(settings, data.source, world.device)
     else:
-        deadlines = plan_minutes(settings, model, data, feed, world, request.started)
+        deadlines = plan_minutes(settings, models, data, feed, world, request.started)
     rules.derive_schedule(settings)
     if explanation := settings.explanation():
         world.notify(explanation)
 
     config, values = settings.config, as_json(to_config(settings.given))
-    given = {key: values[key] for key in settings.given}
+    given = {key: values[key] for key in settings.given if key in values}
     plan = Plan(
         given=given,
         config=config,
         reasons=settings.reasons,
-        model=model.info,
+        model=models[0].info,
+        pupils=tuple(model.info for model in models[1:]),
         data=fingerprints(config, data),
         warnings=settings.warnings,
     )
     world.from_leader(lambda: folder.begin(plan, request.overwrite))
-    return _Prepared(plan, data, feed, model.detector, deadlines)
+    return _Prepared(plan, data, feed, [model.detector for model in models], deadlines)
 
 
 def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prepared:
@@ -127,12 +136,12 @@ def _resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> _Prep
     checkpoint = world.from_leader(lambda: Checkpoints(folder.checkpoints).newest(world.notify))
     if checkpoint is None:
         world.notify("There is no checkpoint yet, so the run starts from its first step.")
-        detector = starting_model(config, data.source, stored_start(config)).detector
+        networks = [model.detector for model in starting_models(config, data.source, stored_start(config))]
     else:
         world.notify(f"Resuming after {checkpoint['stage']} step {checkpoint['trainer']['steps_done']}.")
-        detector = plan.model.build()
+        networks = [model.build() for model in plan.models]
         if checkpoint["stage"] == "adapt":  # It is scored at the end, when a fault in it would come too late.
             world.from_leader(lambda: load_model(folder.source_only).info)
     world.from_leader(lambda: folder.write_plan(plan))
     feed = build_feed(config, data, plan.model.classes)
-    return _Prepared(plan, data, feed, detector, {}, checkpoint)
+    return _Prepared(plan, data, feed, networks, {}, checkpoint)

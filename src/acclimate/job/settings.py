@@ -29,7 +29,7 @@ class Settings:
         self._derived: dict[str, Any] = {}
         self._pinned = set(given)
 
-        self._fixed["method"] = method_named(self.config.method)
+        self._fixed["method"] = method_named(self.config.method, given)
         self.of_method = method_settings(self._fixed["method"])
         self.add_preset(self.of_method)
         self._spell_out_kinds()
@@ -56,8 +56,8 @@ class Settings:
         method = config.method_name
         if config.uses_target != named.uses_target and not is_own_method(method):
             raise InputError(
-                f"The method {method} contradicts the settings in distill and align: source-only and the oracles have "
-                "no terms on the target, and the others need some. Choose the method with --method, or mend those."
+                f"The method {method} contradicts the settings in distill, align and uda: source-only and the "
+                "oracles have no terms on the target, and the others need some. Choose another --method, or mend those."
             )
         if config.labels != "source" and not method.startswith("oracle"):
             raise InputError(f"labels={config.labels} would train {method} on target labels. Use --method oracle.")
@@ -65,6 +65,12 @@ class Settings:
             raise InputError(f"The method {method} contradicts labels=source. Use --method source-only.")
         if config.labels != "source" and config.target_labels is None:
             raise InputError(f"--target-labels is missing. The method {method} trains on labelled target images.")
+        needs_student = any(key.startswith(("kd.", "student.")) for key in self.of_method)
+        if not config.has_student and (needs_student or config.student):
+            needer = f"The method {method}" if needs_student else f"The setting student.{next(iter(config.student))}"
+            raise InputError(f"--student is missing. {needer} needs a smaller model, such as resnet18.")
+        if config.has_student and not config.uses_target:
+            raise InputError(f"--student learns from a model that adapts, and {method} does not. Leave one out.")
         if config.uses_target and config.target is None:
             raise InputError("--target is missing. Pass the folder of unlabelled images to adapt to.")
 

@@ -1,25 +1,28 @@
 """The stages of a run in sequence, from wherever the last checkpoint left them."""
 
+import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from acclimate.config import STAGES, STEP_KEYS, StageName
-from acclimate.data.records import LabelledSet
+from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import Interrupted
 from acclimate.hardware import reusing_freed_memory
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.scoring import score_model
+from acclimate.job.scoring import headline, score_model
+from acclimate.job.student import trainer_for
 from acclimate.models.protocol import Detector
-from acclimate.models.store import Origin, StoredModel, save_model
+from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
+from acclimate.objectives.norms import estimate_statistics
 from acclimate.training.checkpoints import Checkpoints
-from acclimate.training.feed import Feed, build_trainer
+from acclimate.training.feed import Feed
 from acclimate.training.log import StepLog
 from acclimate.training.loop import Deadline, run_stage
 from acclimate.training.signals import deferred_signals
-from acclimate.training.trainer import Trainer
+from acclimate.training.trainer import Trainer, state_name
 from acclimate.training.world import World
 
 
@@ -33,9 +36,9 @@ class Stages:
         world: World,
         checkpoint: dict[str, Any] | None,
         started: float,
-        test: LabelledSet | None,
+        data: RunData,
     ) -> None:
-        self._test = test
+        self._data = data
         self.plan, self.folder, self.world, self._checkpoint = plan, folder, world, checkpoint
         self._started = started - (checkpoint["seconds"] if checkpoint else 0)
         self._log = world.from_leader(lambda: StepLog(folder.log, checkpoint["log_length"] if checkpoint else 0))
@@ -45,8 +48,10 @@ class Stages:
         """Since the run began, without time that was lost to an interruption."""
         return time.monotonic() - self._started
 
-    def run(self, detector: Detector, feed: Feed, deadlines: Mapping[StageName, Deadline], stop_at: float) -> None:
-        """Train, and save the model that each stage ends with."""
+    def run(
+        self, networks: Sequence[Detector], feed: Feed, deadlines: Mapping[StageName, Deadline], stop_at: float
+    ) -> None:
+        """Train, and save the models that each stage ends with. `networks` go from the largest to the smallest."""
         with deferred_signals() as signalled:
 
             def must_stop() -> bool:
@@ -55,17 +60,22 @@ class Stages:
             for stage in STAGES[STAGES.index(self._checkpoint["stage"]) if self._checkpoint else 0 :]:
                 if self.plan.config.steps_of(stage):
                     with reusing_freed_memory():
-                        self._train(detector, stage, feed, deadlines.get(stage, Deadline()), must_stop)
-                self.world.from_leader(partial(self._save_model, detector, stage))
+                        self._train(networks, stage, feed, deadlines.get(stage, Deadline()), must_stop)
+                self.world.from_leader(partial(self._save_models, networks, stage))
                 if self.world.any(signalled.is_set())[0]:
                     raise Interrupted(f"Stopped and saved at the end of {stage}. Go on with --resume.")
 
     def _train(
-        self, student: Detector, stage: StageName, feed: Feed, deadline: Deadline, must_stop: Callable[[], bool]
+        self,
+        networks: Sequence[Detector],
+        stage: StageName,
+        feed: Feed,
+        deadline: Deadline,
+        must_stop: Callable[[], bool],
     ) -> None:
-        """Leaves the student with the teacher's weights."""
+        """Leaves each network with the weights of its average."""
         config = self.plan.config
-        trainer = build_trainer(student, config, stage, self.world)
+        trainer = trainer_for(networks, config, stage, self.world)
         if self._checkpoint:
             trainer.load_state_dict(self._checkpoint.pop("trainer"))
             self._checkpoint = None
@@ -89,28 +99,52 @@ class Stages:
             self.plan = self.plan.model_copy(update={"config": config, "warnings": warnings})
             self.world.from_leader(lambda: self.folder.write_plan(self.plan))
         save()
-        student.load_state_dict(trainer.method.teacher.model.state_dict())
-        student.zero_grad()
+        trainer.method.finish()
 
     def _score(self, trainer: Trainer) -> dict[str, float | None]:
-        if self._test is None:
+        if self._data.target_test is None:
             return {}
-        model = Model(StoredModel(trainer.method.teacher.model, self.plan.model), self.world.device)
-        return {"target_test": score_model(model, self._test, self.world).ap50}
+        model = Model(StoredModel(trainer.method.averages[-1].model, self.plan.models[-1]), self.world.device)
+        return {"target_test": headline(score_model(model, self._data.target_test, self.world)[1])}
 
-    def _save_model(self, detector: Detector, stage: StageName) -> None:
-        config, info = self.plan.config, self.plan.model
+    def _save_models(self, networks: Sequence[Detector], stage: StageName) -> None:
+        files = {-1: self.folder.source_only} if stage == "burn_in" else {-1: self.folder.model}
+        if stage == "adapt" and len(networks) > 1:
+            files = {0: self.folder.teacher} | files
+        for place, file in files.items():
+            model = StoredModel(networks[place], self._info(networks[place], self.plan.models[place], stage))
+            if stage == "adapt" and self.plan.config.steps and self.plan.config.uda.loss == "adabn":
+                self._take_target_statistics(model)
+            save_model(model, file)
+
+    def _info(self, network: Detector, info: ModelInfo, stage: StageName) -> ModelInfo:
+        config = self.plan.config
         if stage == "adapt" and config.steps:
-            info = info.model_copy(update={"origin": Origin(method=config.method_name, stage=stage, step=config.steps)})
+            origin = Origin(method=config.method_name, stage=stage, step=config.steps)
+            if config.prunes:
+                info = info.model_copy(
+                    update={"architecture": info.architecture.model_copy(update={"spec": network.spec})}
+                )
         elif config.burn_in_steps:
-            origin = Origin(
-                method="source-only" if config.labels == "source" else config.method_name,
-                stage="burn_in",
-                step=config.burn_in_steps,
-            )
-            info = info.model_copy(update={"origin": origin})
-        save_model(StoredModel(detector, info), self.folder.model if stage == "adapt" else self.folder.source_only)
+            method = "source-only" if config.labels == "source" else config.method_name
+            origin = Origin(method=method, stage="burn_in", step=config.burn_in_steps)
+        else:
+            return info
+        return info.model_copy(update={"origin": origin})
+
+    def _take_target_statistics(self, model: StoredModel) -> None:
+        assert self._data.target is not None
+        # Shuffled, since a folder may hold one class after another, and a norm sees only the variance within a batch.
+        paths = random.Random(self.plan.config.seed).sample(self._data.target.paths, len(self._data.target))
+        estimate_statistics(model.detector, Model(model, self.world.device).inputs(paths))
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         state = {"stage": trainer.stage, "seconds": self.seconds, "log_length": self._log.sync()}
         Checkpoints(self.folder.checkpoints).save(state | {"trainer": trainer.state_dict()})
+
+
+def delivered_so_far(plan: Plan, checkpoint: Mapping[str, Any]) -> StoredModel:
+    """The average of the smallest network, as an unfinished run last saved it."""
+    network = plan.models[-1].build()
+    network.load_state_dict(checkpoint["trainer"][state_name("teacher", len(plan.pupils))])
+    return StoredModel(network.eval(), plan.models[-1])

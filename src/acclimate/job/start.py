@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acclimate.config import Config
+from acclimate.config import SPECS, Config, Task
 from acclimate.config.flat import as_json
 from acclimate.config.presets import NAMED_WEIGHTS, BaseRate, flatten, is_named_model, model_preset, preset_names
 from acclimate.config.recipes import recipe_settings
@@ -70,7 +70,11 @@ def apply_model(settings: Settings, device_type: str) -> Start:
     if stored is None:
         _choose_weights(settings)
     elif is_trained(config):
-        settings.settle("burn_in_steps", 0, "the model is trained already")
+        if not is_named_model(config.student.get("model", "")) or config.kd.order == "prune":
+            settings.settle("burn_in_steps", 0, "the model is trained already")
+        if config.uda.loss == "adabn" and not config.has_student:
+            settings.settle("adapt.rate_factor", 0, "AdaBN keeps the weights of a trained model")
+            settings.add_preset({"steps": 1})
         if settings.is_open("image_size"):
             settings.add_preset(stored.info.preprocessing.model_dump(include={"image_size", "max_side"}))
     elif "model" in settings.given and config.model != name:
@@ -79,6 +83,7 @@ def apply_model(settings: Settings, device_type: str) -> Start:
         settings.derive("model", name, "that of --weights")
 
     preset = model_preset(name, settings.config.weights if stored is None else _like_weights(stored, config))
+    _require_task(config, name, SPECS[preset.settings["detector.family"]].task)
     has_stages = "frozen_stages" in settings.spec_of(preset.settings).model_fields
     if settings.config.weights == "none":
         settings.add_preset({"optimizer.backbone_factor": 1} | ({"detector.frozen_stages": 0} if has_stages else {}))
@@ -119,12 +124,30 @@ def _require_existing(config: Config) -> None:
         raise InputError(f"--weights: there is no {config.weights}. Use coco, imagenet, none or a file.")
     if is_trained(config):
         if not Path(config.model).exists():
-            names = ", ".join([*preset_names("models"), "rcnn:TIMM_NAME", "hf:REPOSITORY"])
-            raise InputError(f"--model: there is no {config.model}. Use {names}, a model file or a run folder.")
+            names = _detectors() if config.task == "detection" else "a timm name, a model file or a run folder"
+            raise InputError(f"--model: there is no {config.model}. Use {names}.")
         if (Path(config.model) / "config.json").is_file():
             raise InputError(f"--model: {config.model} looks like transformers' folder. Write hf:{config.model}.")
         if config.weights not in ("auto", "imagenet"):  # The config.yaml of a format 1 run has the latter.
             raise InputError("--weights says where a named model starts. Leave it out with a trained --model.")
+
+
+def _require_task(config: Config, name: str, task: Task) -> None:
+    if task == config.task:
+        return
+    if task == "detection":
+        raise InputError(
+            f"--model: {name} is a detector, but the source's labels are classes of whole images. Pass labels with "
+            "boxes, or name a classifier such as resnet18."
+        )
+    raise InputError(
+        f"--model: there is no detector '{config.model.removeprefix('timm:')}'. A timm name alone stands for a "
+        f"classifier, whose source has a class for each image. For boxes, use {_detectors()}."
+    )
+
+
+def _detectors() -> str:
+    return ", ".join([*preset_names("models"), "rcnn:TIMM_NAME", "hf:REPOSITORY", "a model file or a run folder"])
 
 
 def _choose_weights(settings: Settings) -> None:
@@ -157,30 +180,36 @@ def _keep_architecture(settings: Settings, stored: StoredModel) -> None:
             settings.replace_preset(key, value)
 
 
-def starting_model(config: Config, source: LabelledSet, stored: StoredModel | None) -> StoredModel:
+def starting_model(
+    config: Config, source: LabelledSet, stored: StoredModel | None, classes: tuple[Category, ...] | None = None
+) -> StoredModel:
+    """A new model has the source's classes, unless it is given others."""
     trained = stored.info if stored is not None and is_trained(config) else None
     sizes = config.model_dump(include={"image_size", "max_side"})
     keeps_sizes = trained is not None and trained.preprocessing.model_dump(include=set(sizes)) == sizes
+    source_side = int(np.median(source.images.sizes.min(1)))
+    crop: dict[str, Any] = {"crop_share": config.crop_share, "canvas": "exact"} if config.crop_share else {}
     info = ModelInfo(
         architecture=Architecture(name=trained.architecture.name if trained else config.model, spec=config.detector),
-        classes=trained.classes if trained else source.categories,
-        preprocessing=trained.preprocessing if trained and keeps_sizes else Preprocessing(**sizes),
+        classes=trained.classes if trained else classes or source.categories,
+        preprocessing=trained.preprocessing if trained and keeps_sizes else Preprocessing(**sizes, **crop),
         origin=trained.origin if trained else Origin(method=config.method_name, stage="burn_in", step=0),
+        source_side=source_side,
     )
-    spec, classes = config.detector, len(info.classes)
+    spec, count = config.detector, len(info.classes)
     if stored is not None:
-        detector = build_detector(spec, classes, config.seed)
+        detector = build_detector(spec, count, config.seed)
         detector.take_weights(stored.detector, _same_classes(info.classes, stored.info.classes))
     elif config.weights == "none":
-        detector = build_detector(spec, classes, config.seed)
+        detector = build_detector(spec, count, config.seed)
     elif spec.backbone is None:
         raise InputError(
             f"--weights {config.weights}: name a timm network in detector.backbone, or use --weights none."
         )
     elif config.weights == "imagenet":
-        detector = build_detector(spec, classes, config.seed, imagenet_weights(spec.backbone))
+        detector = build_detector(spec, count, config.seed, imagenet_weights(spec.backbone))
     else:
-        detector = build_detector(spec, classes, config.seed, read_safetensors(Path(config.weights))[0])
+        detector = build_detector(spec, count, config.seed, read_safetensors(Path(config.weights))[0])
     return StoredModel(detector, info)
 
 
@@ -200,7 +229,7 @@ def in_model_classes(source: LabelledSet, classes: tuple[Category, ...], role: s
     index = {category.name: number for number, category in enumerate(classes)}
     if unknown := [name for name in source.names_with_boxes() if name not in index]:
         raise InputError(
-            f"{role} has boxes of {quoted(unknown)}, but the model knows only {quoted(index)}. "
+            f"{role} has {source.label_noun} of {quoted(unknown)}, but the model knows only {quoted(index)}. "
             "Rename or drop them with --class-map, or learn new classes by passing the model as --weights."
         )
     renumbered = np.array([index.get(name, 0) for name in source.class_names()])

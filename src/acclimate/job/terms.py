@@ -12,6 +12,10 @@ _NEED_REGIONS: dict[str, Any] = {"align.instance": "none", "align.consistency": 
 
 def fit_method(settings: Settings) -> None:
     asked = settings.config
+    if asked.uda.enabled and asked.task == "detection":
+        raise InputError(f"The method {asked.method_name} (uda.loss) is for classifiers. For detectors, try aldi++.")
+    if asked.align.enabled and asked.task == "classification":
+        raise InputError(f"The method {asked.method_name} (align) is for detectors. For classifiers, try dann.")
     _fit_terms(settings)
     for key, off in _NEED_REGIONS.items():
         if not asked.detector.has_regions and settings.value(key) != off:

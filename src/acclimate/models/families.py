@@ -18,4 +18,6 @@ def build_detector(spec: AnySpec, classes: int, seed: int = 0, backbone_weights:
     family = getattr(import_module(f"acclimate.models.{spec.family}.{module}"), name)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return family(spec, classes, backbone_weights)
+        detector = family(spec, classes, backbone_weights)
+    detector.class_count = classes
+    return detector

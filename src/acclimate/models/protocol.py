@@ -43,6 +43,7 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
     """
 
     task: Task = "detection"
+    class_count: int = 0
     loss_terms: tuple[LossTerm, ...]
     # The widths of `maps` and, in a family with regions, that of `instances` and the number of maps they come from.
     map_channels: tuple[int, ...]

@@ -57,13 +57,17 @@ class Origin(Section):
 
 
 class ModelInfo(Section):
-    """`threshold` is the score with the best F1 on source validation, if the model had such a set."""
+    """`threshold` is the score with the best F1 on source validation, if the model had such a set.
+
+    `source_side` is the median short side of the source's images, in original pixels.
+    """
 
     architecture: Architecture
     classes: tuple[Category, ...]
     preprocessing: Preprocessing
     origin: Origin
     threshold: Share | None = None
+    source_side: int | None = None
 
     @property
     def task(self) -> Task:
@@ -82,7 +86,25 @@ class StoredModel:
 
 def save_model(model: StoredModel, path: Path) -> None:
     weights = {name: tensor.cpu().contiguous() for name, tensor in model.detector.stored_weights().items()}
-    metadata = {"format_version": FORMAT_VERSION, **model.info.model_dump(mode="json")}
+    _write(weights, model.info, path)
+
+
+def rewrite_info(path: Path, **changes: Any) -> ModelInfo:
+    """Change what a model file says of itself, and keep its weights."""
+    weights, metadata = read_safetensors(path)
+    info = _info_in(metadata).model_copy(update=changes)
+    _write(weights, info, path)
+    return info
+
+
+def _info_in(metadata: dict[str, str]) -> ModelInfo:
+    return ModelInfo.model_validate(
+        {key: json.loads(metadata[key]) for key in ModelInfo.model_fields if key in metadata}
+    )
+
+
+def _write(weights: dict[str, torch.Tensor], info: ModelInfo, path: Path) -> None:
+    metadata = {"format_version": FORMAT_VERSION, **info.model_dump(mode="json")}
     with atomic_write(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(weights, {k: json.dumps(v) for k, v in metadata.items()}))
 
@@ -134,9 +156,7 @@ def load_model(path: Path) -> StoredModel:
     if metadata["format_version"] not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(f"{path}: model format {metadata['format_version']} needs a newer Acclimate. Upgrade it.")
     try:
-        info = ModelInfo.model_validate(
-            {key: json.loads(metadata[key]) for key in ModelInfo.model_fields if key in metadata}
-        )
+        info = _info_in(metadata)
         if info.preprocessing.depth_rule != DEPTH_RULE:
             raise InputError("its rule for 16-bit images needs a newer Acclimate. Upgrade it.")
         detector = info.build()

@@ -8,12 +8,15 @@ from torch import Tensor
 from acclimate.data.batch import Batch
 from acclimate.models.protocol import Detector
 
-Domain = Literal["source", "target"]
+Domain = Literal["source", "target", "both"]
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Scalars, each a mean over the batch's images. `losses` are summed and minimised; `metrics` are only logged."""
+    """Scalars, each a mean over the batch's images. `losses` are summed and minimised; `metrics` are only logged.
+
+    A metric may also have a value for each class.
+    """
 
     losses: dict[str, Tensor]
     metrics: dict[str, Tensor] = field(default_factory=dict)

@@ -1,13 +1,15 @@
 """A method: a student, a teacher that averages it, and the objectives that train it."""
 
 import copy
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from acclimate.data.batch import Batch
+from acclimate.data.batch import Batch, Pairs
 from acclimate.models.protocol import Detector, matches
-from acclimate.objectives.base import Objective, Terms
+from acclimate.objectives.base import Terms
 from acclimate.objectives.parts import Parts
 
 
@@ -33,19 +35,52 @@ class Method(nn.Module):
     """`parts` holds each objective with its number of images a step. The teacher is not among the parameters.
 
     The teacher is what a stage delivers. It also labels the target, unless a `frozen` copy of the start does that.
+    `pupils` are smaller networks that learn from it, each with an average of its own. The last is then delivered.
     """
 
-    def __init__(self, student: Detector, ema_rate: float, parts: Parts, frozen: bool = False) -> None:
+    def __init__(
+        self, student: Detector, ema_rate: float, parts: Parts, frozen: bool = False, pupils: Sequence[Detector] = ()
+    ) -> None:
         super().__init__()
         self.student, self.teacher, self.parts = student.train(), EmaTeacher(student, ema_rate), parts
         self.frozen = EmaTeacher(student, 1) if frozen else None
         # Objectives with weights of their own, such as discriminators. They train, but are no part of the model.
         self.helpers = nn.ModuleList(objective for objective, _ in parts if isinstance(objective, nn.Module))
+        self.pupils = nn.ModuleList(pupil.train() for pupil in pupils)
+        self.networks = [student, *pupils]
+        self.averages = [self.teacher, *(EmaTeacher(pupil, ema_rate) for pupil in pupils)]
 
-    def forward(self, objective: Objective, batch: Batch) -> Terms:
+    @property
+    def _joint(self) -> Any:
+        """The objective that takes both domains, and alone follows a schedule."""
+        return next((objective for objective, _ in self.parts if objective.domain == "both"), None)
+
+    def helpers_of(self, place: int) -> nn.Module:
+        """Those that the optimiser of `networks[place]` trains."""
+        own = [helper for helper in self.helpers if helper is not self._joint] if place == 0 else []
+        return nn.ModuleList(own if self._joint is None else [*own, self._joint.trained_with[place]])
+
+    def begin_step(self, step: int) -> None:
+        if self._joint is not None:
+            self._joint.begin_step(step)
+
+    def before_update(self) -> None:
+        """The gradients are whole, and the same in every process."""
+        if self._joint is not None and self._joint.pruning is not None:
+            self._joint.pruning.score()
+
+    def finish(self) -> None:
+        """Leave each network as it is to be delivered: with its average's weights, and pruned if it is to be."""
+        for network, average in zip(self.networks, self.averages, strict=True):
+            network.load_state_dict(average.model.state_dict())
+            network.zero_grad()
+        if self._joint is not None and self._joint.pruning is not None:
+            self._joint.pruning.cut(self.student)
+
+    def forward(self, objective: Any, batch: Batch | Pairs) -> Terms:
         return objective(batch, self.student, (self.frozen or self.teacher).model)
 
     def stateful(self) -> dict[str, nn.Module]:
-        modules: dict[str, nn.Module] = {"student": self.student, "teacher": self.teacher.model}
-        modules |= {"helpers": self.helpers} if self.helpers else {}
+        """Besides the networks and their averages."""
+        modules: dict[str, nn.Module] = {"helpers": self.helpers} if self.helpers else {}
         return modules | ({"frozen": self.frozen.model} if self.frozen else {})

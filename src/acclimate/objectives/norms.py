@@ -4,8 +4,8 @@ The teacher labels with them and is delivered with them. The student normalises 
 are frozen: then both networks keep the burn-in's, and only the norms' scales and shifts go on training.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from acclimate.config import Config, StageName
-from acclimate.data.batch import Batch
+from acclimate.data.batch import Batch, Images
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain
 
@@ -26,6 +26,34 @@ _RENEWED_SHARE, _FIRST_STEPS, _LATER_INTERVAL = 0.1, 30, 4
 
 def _records_statistics(module: nn.Module) -> bool:
     return isinstance(module, _BatchNorm) and module.training and module.track_running_stats
+
+
+@contextmanager
+def untracked(modules: Iterable[nn.Module]) -> Iterator[None]:
+    """The norms among them still normalise by their batch, but keep no record of it."""
+    paused: list[Any] = list(filter(_records_statistics, modules))
+    for norm in paused:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in paused:
+            norm.track_running_stats = True
+
+
+@torch.no_grad()
+def estimate_statistics(network: Detector, batches: Iterable[Images]) -> None:
+    """AdaBN: the running statistics become plain averages over these images. The network is left in eval mode."""
+    norms = {module: module.momentum for module in network.eval().modules() if isinstance(module, _BatchNorm)}
+    seen = 0
+    for images in batches:
+        if len(images) > 1:  # One image may give a norm a single value, which has no variance.
+            seen += len(images)
+            for norm in norms:
+                norm.train().momentum = len(images) / seen
+            network.features(images)
+    for norm, momentum in norms.items():
+        norm.eval().momentum = momentum
 
 
 class _Buffers:
@@ -80,17 +108,9 @@ class Norms:
         if self._student_norms:
             self._students.restore()
 
-    @contextmanager
-    def passes_over(self, domain: Domain) -> Iterator[None]:
-        """Around the student's passes. A norm that does not track still normalises by its batch."""
-        paused = self._student_norms if domain == "target" and self._policy != "mixed" else []
-        for norm in paused:
-            norm.track_running_stats = False
-        try:
-            yield
-        finally:
-            for norm in paused:
-                norm.track_running_stats = True
+    def passes_over(self, domain: Domain) -> AbstractContextManager[None]:
+        """Around the student's passes. An objective that takes both domains keeps to the policy by itself."""
+        return untracked(self._student_norms if domain == "target" and self._policy != "mixed" else [])
 
     @torch.no_grad()
     def end_step(self, step: int, target: Sequence[Batch], ema_rate: float, mean: MeanOverProcesses) -> None:

@@ -12,7 +12,10 @@ from acclimate.objectives.base import Domain, Terms
 
 @dataclass(frozen=True)
 class Supervised:
-    """One view of the labelled images, or of their `translated` copies. `prefix` starts the names of its losses."""
+    """One view of the labelled images, or of their `translated` copies. `prefix` starts the names of its losses.
+
+    A `network` learns in the student's place.
+    """
 
     view: tuple[Augmentation, ...]
     augment: Augment
@@ -20,10 +23,12 @@ class Supervised:
     translated: bool = False
     prefix: str = "loss"
     fixed_anchors: bool = False
+    network: Detector | None = None
     domain: Domain = "source"
 
     def __call__(self, batch: Batch, student: Detector, teacher: Detector) -> Terms:
         assert isinstance(batch, LabelledBatch)
+        student = student if self.network is None else self.network
         if self.translated:
             assert batch.translated is not None
             batch = replace(batch, images=batch.translated)

@@ -1,6 +1,6 @@
 """`summary.json`, and the same in words."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -8,7 +8,7 @@ from acclimate.config import StageName
 
 
 class Scores(BaseModel):
-    """AP50 in percent, or None without such a set."""
+    """AP50 or top-1 in percent, or None without such a set."""
 
     source_val: float | None = None
     target_test: float | None = None
@@ -20,14 +20,28 @@ class Delivered(BaseModel):
     rule: str
 
 
+class Size(BaseModel):
+    """`gflops` and `latency_ms` are for one image, on the CPU of the run and in float32."""
+
+    name: str
+    parameters: int
+    gflops: float
+    latency_ms: float
+
+
 class Summary(BaseModel):
-    """`scores` has `source_only` and `delivered`, and in the demo `twin`: source-only trained equally long."""
+    """`scores` has `source_only` and `delivered`, and in the demo `twin`: source-only trained equally long.
+
+    With a student, those are the student's, and there are also a `teacher`'s scores and the `sizes` of both.
+    """
 
     method: str
     seconds: float
     delivered: Delivered
     scores: dict[str, Scores]
     warnings: list[str]
+    metric: Literal["AP50", "top-1"] = "AP50"
+    sizes: dict[str, Size] = {}
 
     def __getitem__(self, key: str) -> Any:
         """So that code written for `summary.json` works on this too."""
@@ -41,11 +55,12 @@ class Summary(BaseModel):
         """A table of the scores, with its heading first."""
         titles = {"source_only": "source-only, before adaptation", "twin": "source-only, trained equally long"}
         titles["delivered"] = f"delivered ({self.method})"
+        titles["teacher"] = "its teacher"
         if self.delivered.stage == "burn_in" or self.scores["source_only"] == Scores():
             del titles["source_only"]
         elif not self._adapts:
             titles["source_only"] = "before the second stage"
-        rows = [("AP50", "source validation", "target test")]
+        rows: list[tuple[str, str, str]] = [(self.metric, "source validation", "target test")]
         for name, title in titles.items():
             if scores := self.scores.get(name):
                 rows.append((title, _percent(scores.source_val), _percent(scores.target_test)))
@@ -60,11 +75,14 @@ class Summary(BaseModel):
             )
         if "twin" in self.scores:
             gain = (self.scores["delivered"].target_test or 0) - (self.scores["twin"].target_test or 0)
-            notes.append(f"Gain on the target over source-only trained equally long: {gain:+.1f} AP50.")
+            notes.append(f"Gain on the target over source-only trained equally long: {gain:+.1f} {self.metric}.")
         return notes + [f"Warning: {warning}" for warning in self.warnings]
 
     def text(self) -> str:
         table = [f"{title:<36}{source:>18}{target:>14}" for title, source, target in self.rows()]
+        for role, size in self.sizes.items():
+            cost = f"{size.parameters / 1e6:.1f} M parameters, {size.gflops:.3g} GFLOPs, {size.latency_ms:.1f} ms"
+            table.append(f"The {role}, {size.name}: {cost} an image on this CPU.")
         return "\n".join([*table, *self.notes()])
 
 

@@ -37,8 +37,8 @@ class Checkpoints:
         for old in self._files()[:-_KEPT]:
             old.unlink()
 
-    def newest(self, notify: Callable[[str], None]) -> dict[str, Any] | None:
-        """The newest whole checkpoint. Damaged ones are renamed, so that they do not count among those kept."""
+    def newest(self, notify: Callable[[str], None], set_aside: bool = True) -> dict[str, Any] | None:
+        """The newest whole checkpoint. Damaged ones are set aside, so that they do not count among those kept."""
         for file in reversed(self._files()):
             content = io.BytesIO(file.read_bytes())
             try:
@@ -49,5 +49,6 @@ class Checkpoints:
             except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError, zlib.error):
                 pass
             notify(f"{file} is damaged. Going back to the checkpoint before it, or to the start if there is none.")
-            file.replace(file.with_suffix(".damaged"))
+            if set_aside:
+                file.replace(file.with_suffix(".damaged"))
         return None

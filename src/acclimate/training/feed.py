@@ -1,12 +1,13 @@
 """Joins a stage's method to the data that it trains on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 import torch
 
 from acclimate.config import Config, StageName
-from acclimate.data.batch import Batch
+from acclimate.data.batch import Batch, Pairs
 from acclimate.data.draws import seeded
 from acclimate.data.loader import ImageStore, Stream
 from acclimate.data.records import ImageSet, LabelledSet
@@ -18,12 +19,16 @@ from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 
 
-def build_trainer(student: Detector, config: Config, stage: StageName, world: World) -> Trainer:
+def build_trainer(
+    student: Detector, config: Config, stage: StageName, world: World, pupils: Sequence[tuple[Detector, Config]] = ()
+) -> Trainer:
+    """`pupils` are the smaller networks, each with its own settings."""
+    smaller = [network.to(world.device) for network, _ in pupils]
     with seeded(torch.device("cpu"), config.seed, stage):
-        parts = parts_of(config, stage, student)
+        parts = parts_of(config, stage, student, smaller)
     frozen = stage == "adapt" and config.teacher == "frozen"
-    method = Method(student.to(world.device), config.stage(stage).ema_rate, parts, frozen)
-    return Trainer(method.to(world.device), config, stage, world)
+    method = Method(student.to(world.device), config.stage(stage).ema_rate, parts, frozen, smaller)
+    return Trainer(method.to(world.device), [config, *(own for _, own in pupils)], stage, world)
 
 
 class Feed:
@@ -36,22 +41,27 @@ class Feed:
         sets = {"source": labelled.images} | ({} if target is None else {"target": target})
         sets |= {f"translated {domain}": copies for domain, copies in translated.items()}
         budget = config.cache_gb * 1e9 / len(sets)
-        self._stores = {name: ImageStore(of, config.image_size, config.max_side, budget) for name, of in sets.items()}
+        self._stores = {
+            name: ImageStore(of, config.image_size, config.max_side, budget, config.crop_share or 1)
+            for name, of in sets.items()
+        }
 
     @contextmanager
-    def batches(self, trainer: Trainer) -> Iterator[Iterator[list[Batch]]]:
+    def batches(self, trainer: Trainer) -> Iterator[Iterator[list[Batch | Pairs]]]:
         """For each step from the trainer's next, this process's share of the images of each of its objectives."""
         domains = [objective.domain for objective, _ in trainer.method.parts]
+        sizes = {objective.domain: size for objective, size in trainer.method.parts}
+        sizes |= dict.fromkeys(("source", "target"), sizes.pop("both")) if "both" in sizes else {}
         with ExitStack() as loaders:
             streams = {}
-            for domain, size in {objective.domain: size for objective, size in trainer.method.parts}.items():
-                stream = self._stream(domain, size, trainer.config, trainer.stage)
+            for domain, size in sizes.items():
+                stream = self.stream(domain, size, trainer.config, trainer.stage)
                 batches = stream.batches(trainer.steps_done, trainer.world.share(size), trainer.config.workers)
                 streams[domain] = loaders.enter_context(closing(batches))
             drawn = (dict(zip(streams, step, strict=True)) for step in zip(*streams.values(), strict=True))
-            yield ([step[domain] for domain in domains] for step in drawn)
+            yield ([_share(step, domain) for domain in domains] for step in drawn)
 
-    def _stream(self, domain: Domain, size: int, config: Config, stage: StageName) -> Stream:
+    def stream(self, domain: Domain, size: int, config: Config, stage: StageName) -> Stream:
         is_source, source = domain == "source", config.stage(stage)
         view = source.source_view if is_source else config.distill.target_view
         shows_copies = not is_source or source.source_pair == "translated"
@@ -65,3 +75,7 @@ class Feed:
             crop="crop" in view,
             translated=self._stores.get(f"translated {domain}") if shows_copies else None,
         )
+
+
+def _share(drawn: Mapping[str, Any], domain: Domain) -> Batch | Pairs:
+    return Pairs(drawn["source"], drawn["target"]) if domain == "both" else drawn[domain]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acclimate.data.batch import Batch
+from acclimate.data.batch import Batch, Pairs
 from acclimate.errors import AcclimateError, Interrupted
 from acclimate.terminal import progress
 from acclimate.training.trainer import StepResult, Trainer
@@ -24,7 +24,7 @@ class Deadline:
 
 def run_stage(
     trainer: Trainer,
-    batches: Iterator[Sequence[Batch]],
+    batches: Iterator[Sequence[Batch | Pairs]],
     *,
     title: str,
     deadline: Deadline,

@@ -45,7 +45,11 @@ def build_optimizer(student: Detector, settings: Optimizer, helpers: nn.Module) 
     ]
     if settings.name == "adamw":
         return _AdamW(groups, settings.learning_rate, fused=True)
-    return torch.optim.SGD(groups, settings.learning_rate, momentum=0.9, nesterov=settings.nesterov, fused=True)
+    optimizer = torch.optim.SGD(groups, settings.learning_rate, momentum=0.9, nesterov=settings.nesterov, fused=True)
+    for parameter in (parameter for parameters in members.values() for parameter in parameters):
+        # The fused kernel fails on a weight whose first gradient comes later than the others'.
+        optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimizer
 
 
 def set_rate(optimizer: torch.optim.Optimizer, settings: Optimizer, stage: Stage, step: int) -> float:
@@ -54,6 +58,8 @@ def set_rate(optimizer: torch.optim.Optimizer, settings: Optimizer, stage: Stage
     rate = settings.learning_rate * stage.rate_factor * (_WARMUP_START + (1 - _WARMUP_START) * warmed)
     if stage.decay_steps and settings.schedule == "cosine":
         rate *= (1 + math.cos(math.pi * min(1, step / stage.decay_steps))) / 2
+    elif stage.decay_steps and settings.schedule == "inverse":
+        rate /= (1 + 10 * min(1, step / stage.decay_steps)) ** 0.75
     elif stage.decay_steps and settings.schedule == "step" and step >= stage.decay_steps:
         rate /= 10
     for group in optimizer.param_groups:

@@ -1,9 +1,11 @@
-"""One training step: accumulation, precision, gradient synchronisation, the guard, the optimiser and the teacher."""
+"""One training step: accumulation, precision, gradient synchronisation, the guard, the optimisers and the teacher."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import torch
@@ -11,13 +13,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from acclimate.config import Config, StageName
-from acclimate.data.batch import Batch
+from acclimate.data.batch import Batch, Pairs
 from acclimate.data.draws import seeded
 from acclimate.errors import AcclimateError
 from acclimate.hardware import autocast
 from acclimate.objectives.method import Method
-from acclimate.objectives.norms import Norms
-from acclimate.training.optimizer import build_optimizer, set_rate
+from acclimate.training.learner import Learner
 from acclimate.training.world import World
 
 
@@ -25,7 +26,7 @@ from acclimate.training.world import World
 class StepResult:
     """`values` are the losses and metrics, each a mean over its stream. `faults` names those that were not finite."""
 
-    values: dict[str, float]
+    values: dict[str, Any]
     faults: list[str]
     skipped: bool
 
@@ -46,62 +47,79 @@ class _Synchroniser(nn.Module):
 
 
 class Trainer:
-    def __init__(self, method: Method, config: Config, stage: StageName, world: World) -> None:
-        self.method, self.config, self.stage, self.world = method, config, stage, world
-        self.trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
-        self.optimizer = build_optimizer(method.student, config.optimizer, method.helpers)
-        self.norms = Norms(method.student, method.teacher.model, config, stage)
-        self.scaler = torch.amp.GradScaler(world.device.type, enabled=config.precision == "fp16")
-        self.micro_batch_size = config.micro_batch_size
+    """`configs` has one for each of the method's networks. The first is the run's own."""
+
+    def __init__(self, method: Method, configs: Sequence[Config], stage: StageName, world: World) -> None:
+        self.method, self.config, self.stage, self.world = method, configs[0], stage, world
+        self.learners = [
+            Learner(method.networks[place], method.averages[place], method.helpers_of(place), config, stage)
+            for place, config in enumerate(configs)
+        ]
+        self.trained = [parameter for learner in self.learners for parameter in learner.trained]
+        self.scaler = torch.amp.GradScaler(world.device.type, enabled=self.config.precision == "fp16")
+        self.micro_batch_size = self.config.micro_batch_size
         self.synchroniser = DistributedDataParallel(_Synchroniser(self.trained)) if world.size > 1 else None
         self.steps_done = 0
         self.faults_in_a_row = 0
 
-    def step(self, batches: Sequence[Batch]) -> StepResult:
+    def step(self, batches: Sequence[Batch | Pairs]) -> StepResult:
         """Take one step on this process's share of each of the method's streams."""
-        stage = self.config.stage(self.stage)
-        rate = set_rate(self.optimizer, self.config.optimizer, stage, self.steps_done)
-        batches = [batch.to(self.world.device) for batch in batches]
-        self.norms.begin_step()
+        moved = {id(batch): batch for batch in batches}  # Objectives of one domain share theirs.
+        moved = {key: batch.to(self.world.device) for key, batch in moved.items()}
+        batches = [moved[id(batch)] for batch in batches]
+        self.method.begin_step(self.steps_done)
+        rates = [learner.begin_step(self.steps_done) for learner in self.learners]
         terms = self._accumulate_within_memory(batches)
-        if self.synchroniser is not None:
-            self.synchroniser().backward()
-        self.scaler.unscale_(self.optimizer)
-        norm = nn.utils.get_total_norm([p.grad for p in self.trained if p.grad is not None], foreach=True)
-        terms["gradient_norm"] = norm / self.world.size
-        values = dict(zip(terms, self.world.sum(torch.stack(list(terms.values()))).tolist(), strict=True))
+        norms = self._finish_gradients()
+        terms["gradient_norm"] = torch.stack(list(norms.values())).norm() / self.world.size
+        values = self._over_processes(terms)
 
-        faults = [name for name, value in values.items() if not math.isfinite(value)]
+        faults = [name for name, value in values.items() if isinstance(value, float) and not math.isfinite(value)]
         skipped = bool(faults)
         if not skipped:
-            limit = self.config.optimizer.clip_norm
-            if limit is not None and values["gradient_norm"] > limit:
-                nn.utils.clip_grads_with_norm_(self.trained, limit, norm, foreach=True)
-            if (largest := self.config.optimizer.clip_value) is not None:
-                nn.utils.clip_grad_value_(self.trained, largest, foreach=True)
-            self.optimizer.step()
-            self._update_teacher(batches, copy=self.steps_done < stage.ema_start)
+            self.method.before_update()
+            for learner, norm in norms.items():
+                learner.update(self.steps_done, norm, self._target_among(batches), self.world)
         else:
-            self.norms.discard_passes()
+            self._discard_passes()
             if faults == ["gradient_norm"] and self.scaler.get_scale() > 1:
                 faults = []  # Such an overflow is how fp16's loss scale finds its level.
         self.scaler.update()
         self.steps_done += 1
         self.faults_in_a_row = self.faults_in_a_row + 1 if faults else 0
-        return StepResult(values | {"learning_rate": rate}, faults, skipped)
+        return StepResult(values | {"learning_rate": rates[0]}, faults, skipped)
 
-    def _update_teacher(self, batches: Sequence[Batch], copy: bool) -> None:
-        self.method.teacher.update(copy)
+    def _finish_gradients(self) -> dict[Learner, Tensor]:
+        """Average and unscale them, and give their norms. A network that no loss has reached sits the step out."""
+        learning = [learner for learner in self.learners if learner.gradients()]
+        if self.synchroniser is not None:
+            self.synchroniser().backward()
+        for learner in learning:
+            self.scaler.unscale_(learner.optimizer)
+        return {learner: nn.utils.get_total_norm(learner.gradients(), foreach=True) for learner in learning}
+
+    def _over_processes(self, terms: dict[str, Tensor]) -> dict[str, Any]:
+        """Their sums, in one exchange. Of a term with a value for each class, those that are not zero."""
+        sums = iter(self.world.sum(torch.cat([term.flatten() for term in terms.values()])).tolist())
+        return {
+            name: {str(index): round(value, 4) for index, value in enumerate(islice(sums, len(term))) if value}
+            if term.ndim
+            else next(sums)
+            for name, term in terms.items()
+        }
+
+    def _target_among(self, batches: Sequence[Any]) -> list[Batch]:
         streams = zip(self.method.parts, batches, strict=True)
-        target = next((self._split(batch) for (objective, _), batch in streams if objective.domain == "target"), [])
-        with autocast(self.world.device, self.config.precision):
-            rate = 0 if copy else self.method.teacher.rate
-            self.norms.end_step(self.steps_done, target, rate, lambda values: self.world.sum(values) / self.world.size)
+        return next((self._split(batch) for (objective, _), batch in streams if objective.domain == "target"), [])
 
-    def _split(self, batch: Batch) -> list[Batch]:
+    def _split(self, batch: Any) -> list[Any]:
         return [batch[start : start + self.micro_batch_size] for start in range(0, len(batch), self.micro_batch_size)]
 
-    def _accumulate_within_memory(self, batches: Sequence[Batch]) -> dict[str, Tensor]:
+    def _discard_passes(self) -> None:
+        for learner in self.learners:
+            learner.norms.discard_passes()
+
+    def _accumulate_within_memory(self, batches: Sequence[Batch | Pairs]) -> dict[str, Tensor]:
         while True:
             try:
                 with seeded(self.world.device, self.config.seed, self.stage, self.steps_done, self.world.rank):
@@ -112,20 +130,23 @@ class Trainer:
                     raise AcclimateError("One image does not fit in the GPU's memory. Lower --image-size.") from error
                 self.micro_batch_size = largest // 2
             self.world.notify(f"Out of GPU memory: going on with {self.micro_batch_size} images at a time.")
-            self.norms.discard_passes()
+            self._discard_passes()
             torch.cuda.empty_cache()
 
-    def _accumulate(self, batches: Sequence[Batch]) -> dict[str, Tensor]:
+    def _accumulate(self, batches: Sequence[Batch | Pairs]) -> dict[str, Tensor]:
         """Every image has the same weight in the gradient, in whichever stream, process and micro-batch it is."""
-        self.optimizer.zero_grad()
+        self.method.zero_grad()
         totals: dict[str, Any] = defaultdict(float)
         for (objective, stream_size), batch in zip(self.method.parts, batches, strict=True):
             for some in self._split(batch):
-                with autocast(self.world.device, self.config.precision), self.norms.passes_over(objective.domain):
+                with autocast(self.world.device, self.config.precision), ExitStack() as passes:
+                    for learner in self.learners:
+                        passes.enter_context(learner.norms.passes_over(objective.domain))
                     terms = self.method(objective, some)
                 loss = torch.stack(list(terms.losses.values())).sum()
                 # DDP averages over processes, and the weights are meant to add up.
-                self.scaler.scale(loss * (len(some) * self.world.size / self.config.batch_size)).backward()
+                images = 2 * len(some) if isinstance(some, Pairs) else len(some)
+                self.scaler.scale(loss * (images * self.world.size / self.config.batch_size)).backward()
                 for name, value in (terms.losses | terms.metrics).items():
                     totals[name] += value.detach() * (len(some) / stream_size)
         return dict(totals)
@@ -141,4 +162,12 @@ class Trainer:
             part.load_state_dict(state[name])
 
     def _stateful(self) -> dict[str, Any]:
-        return self.method.stateful() | {"optimizer": self.optimizer, "scaler": self.scaler}
+        parts = self.method.stateful() | {"scaler": self.scaler}
+        for place, learner in enumerate(self.learners):
+            parts |= {state_name(name, place): part for name, part in learner.stateful().items()}
+        return parts
+
+
+def state_name(part: str, place: int) -> str:
+    """What a checkpoint calls a part of the learner at that place."""
+    return f"pupil{place}.{part}" if place else part

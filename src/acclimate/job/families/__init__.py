@@ -4,7 +4,7 @@ from typing import Protocol
 
 from acclimate.config import Config
 from acclimate.job.facts import BoxFacts
-from acclimate.job.families import detr, rcnn, yolo
+from acclimate.job.families import classifier, detr, rcnn, yolo
 from acclimate.job.settings import Settings
 from acclimate.models.store import StoredModel
 
@@ -22,5 +22,5 @@ class Publisher(Protocol):
         """The trained detector that a model starts from by default, with its own classes."""
 
 
-FAMILIES: dict[str, Family] = {"rcnn": rcnn, "yolo": yolo, "detr": detr}
+FAMILIES: dict[str, Family] = {"rcnn": rcnn, "yolo": yolo, "detr": detr, "classifier": classifier}
 PUBLISHERS: dict[str, Publisher] = {"coco": rcnn, "repository": detr}

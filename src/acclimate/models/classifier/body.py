@@ -1,5 +1,6 @@
 """A timm network up to its pooled feature."""
 
+import inspect
 from typing import Any
 
 import torch
@@ -15,8 +16,9 @@ _STAGES = ("layer1", "layer2", "layer3", "layer4")
 
 def options_of(spec: ClassifierSpec) -> dict[str, Any]:
     """For timm, such that a transformer takes images of any size."""
-    options = for_any_size(outline(spec.backbone, **spec.backbone_options))
-    return options | ({"dynamic_img_pad": True} if "dynamic_img_size" in options else {}) | spec.backbone_options
+    net = outline(spec.backbone, **spec.backbone_options)
+    pads = "dynamic_img_pad" in inspect.signature(type(net)).parameters
+    return for_any_size(net) | ({"dynamic_img_pad": True} if pads else {}) | spec.backbone_options
 
 
 def plain_network(spec: ClassifierSpec) -> Any:
