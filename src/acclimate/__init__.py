@@ -5,6 +5,7 @@ from acclimate.commands.compare import compare
 from acclimate.commands.convert import import_
 from acclimate.commands.demo import demo
 from acclimate.commands.diagnose import diagnose
+from acclimate.commands.export import export
 from acclimate.commands.train import adapt, train
 from acclimate.commands.translate import translate
 from acclimate.commands.use import evaluate, load, predict
@@ -19,6 +20,7 @@ __all__ = [
     "demo",
     "diagnose",
     "evaluate",
+    "export",
     "import_",
     "load",
     "predict",

@@ -51,6 +51,7 @@ _COMMANDS: tuple[Callable[..., Any], ...] = (
     acclimate.compare,
     acclimate.predict,
     acclimate.evaluate,
+    acclimate.export,
     acclimate.import_,
     acclimate.translate,
     acclimate.diagnose,
