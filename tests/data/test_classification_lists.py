@@ -97,6 +97,7 @@ def test_a_folders_lists_are_its_splits_and_come_before_its_sub_folders(tmp_path
     [
         ("cat/1.png 0", "is 'sea lion' here, but 'cat' on line 1"),
         ("cat/2.png 1", "the image 'cat/2.png' is missing"),
+        ("owl/1.png 1", "the image 'owl/1.png' is missing"),
         ("cat/3.png", "the image has no class"),
         ("cat/3.png 2", "class 2 is not among the 2 classes"),
         ("cat/3.png 0 1", "'0 1' is not one class"),
@@ -119,7 +120,7 @@ def test_as_a_target_a_list_gives_its_images_whatever_its_labels_and_their_order
     assert "class" not in " ".join(said).replace(str(tmp_path), "")
 
 
-@pytest.mark.parametrize("rest", ["", " 10,10,40,40,0 5,5,9,9,1", " 3 10 10 40 40", " masks/a.png", " a.xml"])
+@pytest.mark.parametrize("rest", ["", " 10,10,40,40,0 5,5,9,9,1", " 3 10 10 40 40", " 0.25", " masks/a.png", " a.xml"])
 def test_other_lists_of_images_are_not_classes(tmp_path, rest):
     file = put(put_pets(tmp_path, FLAT) / "all.txt", lines("{path}" + rest, FLAT))
     assert "classification" not in (task_of(file), task_of(tmp_path))

@@ -71,6 +71,8 @@ def test_a_bad_row_is_named(tmp_path, row, expected):
         (table("file", "{path}"), "lists images, but no classes"),
         (table("file,class,note", "{path},,dim"), "lists images, but no classes"),
         (table("file,camera,date", "{path},{number},2024"), "unclear which column"),
+        (table("file,score", "{path},{number}"), "unclear which column"),
+        (table("", "{path},0.{number}"), "unclear which column"),
         (table("file,class,label", "{path},{name},{stem}"), "give different classes"),
         (table("file,class,x,y", "{path},{name},1,2"), "holds boxes or points"),
     ],

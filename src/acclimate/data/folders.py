@@ -122,6 +122,10 @@ class ImageFinder:
                 return only_candidate(name, candidates)
         return None
 
+    def by_ending(self, name: str, split: Split | None = None) -> list[Path]:
+        """The images whose paths end with all of this name."""
+        return self._of_split(self._by_name.get(name_parts(name), []), split)
+
     def by_stem(self, label_file: Path) -> list[Path]:
         """The images named like a label file, in the folders that mirror its own best."""
         candidates = _longest_match(self._by_stem, (*self._own_folders(label_file), fold(label_file.stem)))

@@ -45,7 +45,7 @@ def find_columns(table: Table, file: Path) -> Columns:
         if candidates := worded or named:
             _require_agreement(table, candidates, file)
             return Columns(image, candidates[0], split)
-    if len(rest) == 1 and not has_class_column(table) and not any(map(is_image_name, table.column(rest[0]))):
+    if len(rest) == 1 and not has_class_column(table) and _could_be_classes(table, rest[0]):
         return Columns(image, rest[0], split)
     if not rest or has_class_column(table):
         raise NotClasses(f"{file} lists images, but no classes. Give each one's class in a column called `class`.")
@@ -80,6 +80,13 @@ def read_lines(table: Table, columns: Columns, file: Path, split: Split) -> Iter
         elif table.header and any(cells[len(table.header) :]):
             problem = "it has more cells than the header. Put quotes around a name that holds the separator."
         yield Line(file, number, cells[columns.file], label, own_split or split, problem)
+
+
+def _could_be_classes(table: Table, index: int) -> bool:
+    """Under a header of another name, numbers are more likely measurements. Without a header, only fractions are."""
+    cells = set(table.column(index)) - {""}
+    numbers = [cell for cell in cells if is_number(cell) and (table.header or float(cell.replace(",", ".")) % 1)]
+    return not numbers and not any(map(is_image_name, cells))
 
 
 def _width(table: Table) -> int:

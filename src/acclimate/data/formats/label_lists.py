@@ -13,8 +13,10 @@ from acclimate.data.splits import Split
 _LINE = re.compile(
     rf"[\"']?(.+(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))}))[\"']?(?:[\s,;]+(.*))?", re.IGNORECASE
 )
-# What other lists have after the path: boxes, several classes, or the image's own label file.
-_NO_CLASS = re.compile(r"\d[\d.]*[\s,;]+-?\d[-\d.\s,;]*|.*(\d[\d.]*[\s,;]+){3}\d.*|.*\.(xml|txt|json|npy)|[\[{].*")
+# What other lists have after the path: boxes, several classes, a measurement, or the image's own label file.
+_NO_CLASS = re.compile(
+    r"(.*[\s,;])?(-?[\d.]+[\s,;]+){3}-?\d.*|[\[{].*|[\d.]+[\s,;]+-?\d[-\d.\s,;]*|-?\d+\.0*[1-9]\d*|.*\.(xml|txt|json|npy)"
+)
 _LONGEST_LINE = 4096
 
 

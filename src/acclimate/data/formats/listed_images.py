@@ -13,7 +13,8 @@ from acclimate.data.folders import (
     is_file,
     is_folder,
     is_image_name,
-    name_parts,
+    name_within,
+    only_candidate,
 )
 from acclimate.data.formats.image_classes import Label, Line
 from acclimate.data.images import IMAGE_SUFFIXES
@@ -95,7 +96,8 @@ def _search(line: Line, names: Sequence[str], finder: ImageFinder, within: Seque
     if not line.image:
         raise ValueError("it names no image. Give the image's path, or remove the line.")
     for name in names:
-        found, parts = finder.by_name(name, line.split), name_parts(name)
-        if found and (found.parent in within if within else name_parts(str(found))[-len(parts) :] == parts):
-            return found
+        ends = [name_within(folder / PurePosixPath(name).name, finder.folder.parent) for folder in within or ()]
+        for end in ends or [name]:
+            if found := finder.by_ending(end, line.split):
+                return only_candidate(line.image, found)
     raise ValueError(f"the image '{line.image}' is missing. Put it under {finder.folder}, or remove the line.")
