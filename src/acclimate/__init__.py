@@ -6,6 +6,7 @@ from acclimate.commands.convert import import_
 from acclimate.commands.demo import demo
 from acclimate.commands.diagnose import diagnose
 from acclimate.commands.export import export
+from acclimate.commands.report import report
 from acclimate.commands.train import adapt, train
 from acclimate.commands.translate import translate
 from acclimate.commands.use import evaluate, load, predict
@@ -24,6 +25,7 @@ __all__ = [
     "import_",
     "load",
     "predict",
+    "report",
     "train",
     "translate",
 ]

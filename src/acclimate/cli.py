@@ -53,6 +53,7 @@ _COMMANDS: tuple[Callable[..., Any], ...] = (
     acclimate.evaluate,
     acclimate.export,
     acclimate.import_,
+    acclimate.report,
     acclimate.translate,
     acclimate.diagnose,
 )

@@ -1,6 +1,7 @@
 """Adapt to the drawn target, then train the fair twin from the same burn-in for as many steps."""
 
 import time
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from acclimate.demonstration.scenes import write_set
-from acclimate.job.conclusion import write_results
+from acclimate.job.conclusion import write_summary
 from acclimate.job.folder import RunFolder
 from acclimate.job.launch import launch
+from acclimate.job.reporting import restate_report
 from acclimate.job.request import make_request
 from acclimate.reporting.summary import Summary
 from acclimate.terminal import notify
@@ -39,13 +41,15 @@ def run_demo(out: Path | None, seed: int, device: str, overwrite: bool, started:
     summary = launch(adaptation)
 
     notify("For a fair comparison, the source-only model now trains for as many steps as the adapted one did.")
-    twin = launch(make_request(folder.path / "twin", options | {"model": folder.source_only}, started, train_only=True))
+    training = make_request(folder.path / "twin", options | {"model": folder.source_only}, started, train_only=True)
+    twin = launch(replace(training, illustrated=False))
     summary.scores["twin"] = twin.scores["delivered"]
     summary.seconds = round(time.monotonic() - started, 1)
     plan = folder.read_plan()
     assert plan is not None
-    write_results(summary, plan, folder)
-    notify(f"The model, its report and the images are in {folder.path}")
+    write_summary(summary, folder)
+    restate_report(folder, plan.config, summary)
+    notify(f"The model and the images are in {folder.path}. Open {folder.report} to see what changed.")
     return summary
 
 

@@ -8,7 +8,7 @@ from acclimate.data.run_data import RunData
 from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.reporting.curves import make_curves, whole_entries
-from acclimate.reporting.evidence import Evidence, printable
+from acclimate.reporting.evidence import Evidence, evidence_in, printable
 from acclimate.reporting.gathering import fill
 from acclimate.reporting.material import Material
 from acclimate.reporting.outcome import Outcome
@@ -63,6 +63,12 @@ def write_report(
     if gaps:
         notify(f"The run has finished, but its report is not whole. {' '.join(gaps)}")
         notify(f"`acclimate report {folder.path}` tries again.")
+
+
+def restate_report(folder: RunFolder, config: Config, summary: Summary) -> None:
+    """The same page, for a summary that has gained a score."""
+    if evidence := evidence_in(folder.report):
+        write_page(folder, Outcome(config, summary, evidence, summary.warnings, []))
 
 
 def derived_settings(plan: Plan) -> list[tuple[str, str, str]]:
