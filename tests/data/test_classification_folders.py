@@ -83,6 +83,7 @@ def test_folders_that_need_not_be_classes_stay_images_without_labels(tmp_path, n
         ("set/images", "set/annotations/all.json", "{}"),
         ("set", "set/via.json", '{"a.png": {"regions": []}}'),
         ("set", "set/boxes.csv", "image,x,y,label\na.png,1,2,owl"),
+        ("set", "set/images/classes.txt", "owl"),
         ("set", "set.json", '{"images": []}'),
     ],
 )

@@ -88,6 +88,7 @@ def test_a_folders_lists_are_its_splits_and_come_before_its_sub_folders(tmp_path
     put(tmp_path / "test.txt", "cat/my cat.png -1\n")
     put(tmp_path / "README.txt", "cat/1.png is blurred\n")
     assert check_data(tmp_path).splits == {"train": 2, "val": 1}
+    assert "no image has a class" in refusal(tmp_path / "test.txt")
     assert "Left out 1 image not listed" in notices(tmp_path)
     assert classes_of(run(tmp_path).source_val) == {"sea lion/2.png": "tame"}
 

@@ -147,3 +147,9 @@ def test_bare_names_are_looked_for_in_the_folder_of_the_files_own_split(tmp_path
     assert classes_of(read_labelled(file, quiet)) == {"valid/a.png": "cat", "valid/b.png": "dog"}
     (tmp_path / "valid/a.png").unlink()
     assert "'A.PNG' is missing" in refusal(file)
+
+
+def test_a_test_file_with_an_empty_class_column_does_not_spoil_its_folder(tmp_path):
+    put(put_pets(tmp_path, [*PETS, "new.png"]) / "train.csv", table("file,label", "{path},{name}"))
+    put(tmp_path / "test.csv", "file,label\nnew.png,\n")
+    assert classes_of(run(tmp_path).source) == PETS

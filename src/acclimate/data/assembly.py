@@ -58,6 +58,8 @@ def assemble_labelled(
     probe.visit(entry.path for draft in drafts for entry in draft.images)
     refuse([problem for draft in drafts for problem in (*draft.problems, *_image_problems(draft, probe))])
     entries, positions = _merge_entries(drafts, path)
+    if not entries and drafts[0].task == "classification":
+        raise InputError(f"{path}: no image has a class. Give each one its class.")
     if not entries:
         raise InputError(f"{path}: the data set lists no images. Export it again with its images.")
     categories = merge_categories((item for draft in drafts for item in _declared_classes(draft).items()), class_map)

@@ -75,11 +75,7 @@ class DataSet:
         if data.boxes_per_class().any():
             return data
         if data.task == "classification":
-            cause = (
-                "--class-map drops every image. Keep some classes."
-                if any(draft.owners for draft in self._drafts.values())
-                else "no image has a class. Give each one its class."
-            )
+            cause = "--class-map drops every image. Keep some classes."
         elif len(data.ignored):
             cause = (
                 "every box is a crowd region or marked difficult, so none can be trained on or scored. "

@@ -44,10 +44,12 @@ def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
         (split, *_unwrapped(groups[name], top / name)) for name, split in split_folders.items()
     ] or [("train", top, groups)]
     names = sorted({tidy_name(name) for *_, classes in parts for name in classes if name is not None})
+    if not names:
+        return None
     class_list = class_list_near(top)
     declared = read_class_list(class_list) if class_list else []
-    is_declared = bool(names) and set(names) <= set(declared)
-    if not is_declared and (not names or all(map(is_image_folder, names))):
+    is_declared = set(names) <= set(declared)
+    if not is_declared and all(map(is_image_folder, names)):
         return None
 
     labels: list[Label] = []
@@ -63,6 +65,8 @@ def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
         labels += [Label(path, name and tidy_name(name), split) for name, paths in classes.items() for path in paths]
     if not is_declared:
         _require_class_names(names, top)
+        if declared and not any(name.isdecimal() or fold(name) in fold("\n".join(declared)) for name in names):
+            raise NotClasses(f"{class_list} names none of the sub-folders of {top} ({some(names)}). {_OVERRULE}")
         _require_no_other_labels(files, folder, [parent for _, parent, _ in parts])
 
     apart = [path for name, paths in groups.items() if split_folders and name not in split_folders for path in paths]

@@ -59,12 +59,17 @@ def find_folder_layout(label_files: Sequence[Path], images: Sequence[Path], fold
     for group in groups.values():
         if len(group) > 1:
             raise NotClasses(f"{folder} holds several lists of classes ({some(group)}). Pass the one that you mean.")
-    labels = [label for split, (file,) in groups.items() for label in locate(_read(file, split), file)]
-    layout = _layout(labels, label_files[0])
+    labels, notices = [], []
+    for split, (file,) in groups.items():
+        try:
+            labels += locate(_read(file, split), file)
+        except NotClasses as doubt:
+            if split != "test" or len(groups) == 1:
+                raise
+            notices.append(f"Left out the test split. {doubt}")
     if apart := sorted(set(images) - {label.image for label in labels}):
-        notice = f"Left out {count(len(apart), 'image')} not listed in {some(label_files)} ({some(apart)})."
-        return replace(layout, notices=(*layout.notices, notice))
-    return layout
+        notices.append(f"Left out {count(len(apart), 'image')} not listed in {some(label_files)} ({some(apart)}).")
+    return replace(_layout(labels, label_files[0]), notices=tuple(notices))
 
 
 def find_layout(file: Path) -> Layout:
