@@ -107,14 +107,14 @@ def test_paths_pictures_and_arrays_give_the_same_boxes_in_original_pixels(scenes
 
 def test_prediction_halves_a_batch_that_does_not_fit(scenes, finished, monkeypatch):
     model = acclimate.load(finished, device="cpu")
-    expected, features = model.predict(scenes / "val", 0), model.detector.features
+    expected, features = model.predict(scenes / "val", 0), model._network.features
 
     def limited(images):
         if len(images) > 2:
             raise torch.OutOfMemoryError
         return features(images)
 
-    monkeypatch.setattr(model.detector, "features", limited)
+    monkeypatch.setattr(model._network, "features", limited)
     for ours, theirs in zip(model.predict(scenes / "val", 0), expected, strict=True):
         assert ours.path == theirs.path
         np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-5)

@@ -31,9 +31,7 @@ def _printing(function: Callable[..., Any]) -> Callable[..., None]:
 
             if (place := launched_place()) and place[0] > 0:
                 return  # The job's first process prints the result.
-        if function is acclimate.predict:
-            print(f"Wrote {len(result.boxes):,} boxes in {len(result):,} images to {kwargs['out']}")
-        elif function is acclimate.import_:
+        if function is acclimate.import_:
             print(f"Wrote {result.architecture.name} to {kwargs['out']}")
         else:
             print(json.dumps(result) if isinstance(result, dict) else result.text())

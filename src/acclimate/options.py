@@ -7,6 +7,8 @@ from acclimate.errors import InputError
 
 DEFAULT_THRESHOLD = 0.5
 
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+
 
 class RunOptions(TypedDict, total=False):
     """An option that is left out, or None, takes its value from the config file or from a rule.
@@ -44,6 +46,8 @@ class RunOptions(TypedDict, total=False):
         Images a step: source plus target, over all devices.
     image_size
         The short side that images are resized to, in pixels. A classifier sees a square of that side.
+    tile
+        Train and predict on tiles of this side, in original pixels. For images far larger than their objects.
     precision
         auto takes the fastest that the hardware has.
     device
@@ -76,7 +80,8 @@ class RunOptions(TypedDict, total=False):
     burn_in_steps: int
     batch_size: int
     image_size: int
-    precision: Literal["auto", "fp32", "bf16", "fp16"]
+    tile: int
+    precision: Precision
     device: str
     devices: int
     seed: int

@@ -36,6 +36,7 @@ _COSTLY = (
     "batch_size",
     "image_size",
     "max_side",
+    "tile",
     "precision",
     "target_share",
 )

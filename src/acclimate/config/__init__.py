@@ -6,8 +6,9 @@ from acclimate.config.classifier import ClassifierSpec
 from acclimate.config.families import SPECS, AnySpec
 from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
-from acclimate.config.run import LAYOUT_KEYS, STAGES, STEP_KEYS, Config, Optimizer, Precision, StageName
+from acclimate.config.run import LAYOUT_KEYS, STAGES, STEP_KEYS, Config, Optimizer, StageName
 from acclimate.config.shrinking import Kd, Uda
+from acclimate.options import Precision
 
 __all__ = [
     "LAYOUT_KEYS",

@@ -16,8 +16,8 @@ from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
 from acclimate.config.shrinking import Kd, Uda
 from acclimate.config.translation import Translation
+from acclimate.options import Precision
 
-Precision = Literal["auto", "fp32", "bf16", "fp16"]
 StageName = Literal["burn_in", "adapt"]
 
 
@@ -61,6 +61,7 @@ class Config(Section):
     batch_size: PositiveInt = 48
     image_size: Side = 1024
     max_side: Side = 2048
+    tile: Side | None = None
     precision: Precision = "auto"
     norm_statistics: Literal["frozen", "source", "target", "mixed"] = "frozen"
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import numpy as np
 import torch
@@ -18,7 +18,8 @@ from acclimate.deploy.pieces import ImageLike, Piece, batches, pieces_of, rounds
 from acclimate.deploy.results import Classification, Detections
 from acclimate.deploy.tiling import join_tiles
 from acclimate.errors import AcclimateError, InputError
-from acclimate.hardware import autocast
+from acclimate.hardware import autocast, fastest_precision
+from acclimate.models.layers.fixed import fixed
 from acclimate.models.store import StoredModel
 from acclimate.options import DEFAULT_THRESHOLD, require_probability
 from acclimate.terminal import notify, progress
@@ -31,9 +32,15 @@ Result = TypeVar("Result")
 class Model:
     """What `acclimate.load` gives. Predicting changes nothing in it, so any number of threads may share one."""
 
-    def __init__(self, stored: StoredModel, device: torch.device, precision: Precision = "fp32") -> None:
+    def __init__(self, stored: StoredModel, device: torch.device, precision: Precision = "auto") -> None:
+        """`precision` "auto" is that of training where the hardware has it, and otherwise fp32."""
+        if precision not in get_args(Precision):
+            raise InputError(f"--precision {precision}: use one of {', '.join(get_args(Precision))}.")
+        if precision == "auto":
+            precision = stored.info.precision if stored.info.precision == fastest_precision(device)[0] else "fp32"
         self.detector, self.info, self.device = stored.detector.to(device).eval(), stored.info, device
         self.precision = precision
+        self._network = fixed(self.detector, autocast(device, precision).fast_dtype)
 
     @property
     def classes(self) -> tuple[Category, ...]:
@@ -92,7 +99,7 @@ class Model:
             raise InputError(f"{option} is for detectors. A classifier names one class for each image: leave it out.")
         if tile and tile < _SMALLEST_TILE:
             raise InputError(f"--tile {tile}: give a side of at least {_SMALLEST_TILE} pixels, or 0 for no tiles.")
-        own_tile = getattr(self.info.preprocessing, "tile", None)
+        own_tile = self.info.preprocessing.tile
         return self.threshold if threshold is None else threshold, own_tile if tile is None else tile
 
     def inputs(self, images: Iterable[ImageLike]) -> Iterator[Images]:
@@ -111,7 +118,7 @@ class Model:
         return [result for half in halves for result in self._detect_within_memory(half)]
 
     def _detect(self, batch: Sequence[Piece]) -> list[Detections]:
-        found = self.detector.detect(self.detector.features(stacked(batch, self.device))).to(torch.device("cpu"))
+        found = self._network.detect(self._network.features(stacked(batch, self.device))).to(torch.device("cpu"))
         corners, scores = found.corners.double().numpy(), found.scores.double().numpy()
         results = []
         for row, (piece, keep) in enumerate(zip(batch, found.valid.numpy(), strict=True)):
@@ -123,7 +130,7 @@ class Model:
         return results
 
     def _classify(self, batch: Sequence[Piece]) -> list[Detections]:
-        probabilities = self.detector.features(stacked(batch, self.device)).logits.softmax(1).cpu().double().numpy()
+        probabilities = self._network.features(stacked(batch, self.device)).logits.softmax(1).cpu().double().numpy()
         results: list[Detections] = []
         for piece, row in zip(batch, probabilities, strict=True):
             box, best = np.array([piece.window.box], np.float64), row.argmax(keepdims=True)

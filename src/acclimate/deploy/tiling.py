@@ -44,7 +44,8 @@ def join_tiles(windows: Sequence[Window], parts: Sequence[Detections]) -> Detect
     clear = _away_from_seams(tiles, parts[0].size)
     is_whole = _within(boxes, clear[owners])
 
-    pairs, is_seen_better = [], np.zeros(len(boxes), bool)
+    pairs: list[tuple[float, int, int]] = []
+    is_seen_better = np.zeros(len(boxes), bool)
     for ours, theirs, shared in _neighbours(tiles):
         rows, others = np.arange(offsets[ours], offsets[ours + 1]), np.arange(offsets[theirs], offsets[theirs + 1])
         is_seen_better[rows] |= _within(boxes[rows], clear[theirs])
@@ -79,7 +80,7 @@ def _away_from_seams(tiles: Corners, size: tuple[int, int]) -> Corners:
 
 
 def _within(boxes: Corners, regions: Corners) -> NDArray[np.bool_]:
-    return (boxes[:, :2] >= regions[..., :2]).all(1) & (boxes[:, 2:] <= regions[..., 2:]).all(1)
+    return np.all((boxes[:, :2] >= regions[..., :2]) & (boxes[:, 2:] <= regions[..., 2:]), axis=1)
 
 
 def _neighbours(tiles: Corners) -> Iterator[tuple[int, int, Corners]]:

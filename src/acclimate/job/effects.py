@@ -95,4 +95,4 @@ def _conditions_of_classifiers(config: Config) -> Iterator[tuple[bool, Collectio
     yield kd.order != "together", ["kd.beta"], "teacher and student do not learn together"
     yield kd.order in ("uda-then-kd", "prune"), ["kd.alpha"], "no student is taught on the source"
     unused = ["detector.max_detections", "detector.min_score", "augment.window_sides", "augment.smallest_window"]
-    yield config.task == "classification", unused, "the model is a classifier"
+    yield config.task == "classification", [*unused, "tile"], "the model is a classifier"

@@ -31,6 +31,7 @@ _DEPENDENTS = {
     "target": ("translation.source", "translation.target"),
     "source": ("translation.source", "translation.target", "image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
     "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
+    "tile": ("image_size", "micro_batch_size", *_FOLLOW_THE_SIZE),
     "batch_size": ("optimizer.learning_rate",),
     "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate", "adapt.rate_factor", "norm_statistics"),
     "detector.backbone": ("detector.pixel_", "detector.backbone_stages"),
@@ -71,7 +72,7 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
     if changed & {"student.model", "student.weights"}:
         dependents.append("student.")
         replaced |= {"student.weights"}
-    if (changed | replaced) & {"model", "weights", "method", "source", "image_size", "batch_size"}:
+    if (changed | replaced) & {"model", "weights", "method", "source", "image_size", "tile", "batch_size"}:
         dependents += ["student.detector.", "student.optimizer.", "student.distill."]
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())

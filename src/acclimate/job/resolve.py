@@ -15,6 +15,7 @@ from acclimate.job.request import Request
 from acclimate.job.settings import Settings
 from acclimate.job.start import Start, apply_model
 from acclimate.job.student import begin_student, finish_student
+from acclimate.job.tiles import size_warnings
 from acclimate.models.store import StoredModel
 from acclimate.objectives.parts import parts_of, stream_sizes
 from acclimate.training.world import World
@@ -47,6 +48,7 @@ def resolve(
     before_reading()
     data = data or read_data(settings.config, world)
     rules.derive_from_source(settings, data.source, world.device, start)
+    settings.warnings += size_warnings(settings.config, data.source, data.target)
     if student is not None:
         finish_student(settings, *student, data.source, world.device)
     _warn_of_rounding(settings)

@@ -15,11 +15,12 @@ from acclimate.job.facts import SMALL_BOX_PERCENTILE, BoxFacts
 from acclimate.job.families import FAMILIES, classifier
 from acclimate.job.settings import Settings
 from acclimate.job.start import Start
+from acclimate.job.tiles import as_tiles
 
 _PAPER_EMA_RATE = 0.9996
 _USUAL_RATES = {"sgd": BaseRate("sgd", 0.01, 48), "adamw": BaseRate("adamw", 1e-3, 4)}
 _IMAGES_FOR_NORMS = 8
-_SMALL_BOX_PIXELS, _UNUSABLE_BOX_PIXELS = 12, 6
+_SMALL_BOX_PIXELS = 12
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def derive_from_hardware(settings: Settings, device: torch.device) -> None:
 
 
 def derive_from_source(settings: Settings, source: LabelledSet, device: torch.device, start: Start) -> None:
+    source = as_tiles(source, settings.config.tile)
     if source.task == "classification":
         classifier.derive_image_size(settings, source)
     else:
@@ -105,11 +107,6 @@ def _derive_rate(settings: Settings, base: BaseRate) -> None:
 def _derive_training(settings: Settings, source: LabelledSet, boxes: BoxFacts, device: torch.device) -> None:
     config = settings.config
     median = float(np.median(boxes.sides))
-    if median < _UNUSABLE_BOX_PIXELS:
-        settings.warnings.append(
-            f"at --image-size {config.image_size}, half of the boxes are under {median:.1f} px: too small. "
-            "Raise it, or cut the images into tiles."
-        )
     block = int(np.clip(round(median / 3), 4, 32))
     settings.derive("augment.mask_block", block, f"a third of the median box side, {median:.0f} px; 4 to 32")
 
@@ -127,7 +124,7 @@ def _derive_training(settings: Settings, source: LabelledSet, boxes: BoxFacts, d
 def derive_steps(settings: Settings, source: LabelledSet, device: torch.device) -> None:
     """The lengths of the stages, where no time is given."""
     most = _LIMITS[device.type].most_steps
-    steps = int(np.clip(20 * len(source) / settings.config.batch_size, 500, most))
+    steps = int(np.clip(20 * len(as_tiles(source, settings.config.tile)) / settings.config.batch_size, 500, most))
     if not settings.is_open("steps") and settings.config.steps:
         settings.derive("burn_in_steps", settings.config.steps, "as many as --steps")
     else:

@@ -77,6 +77,7 @@ def apply_model(settings: Settings, device_type: str) -> Start:
             settings.add_preset({"steps": 1})
         if settings.is_open("image_size"):
             settings.add_preset(stored.info.preprocessing.model_dump(include={"image_size", "max_side"}))
+        settings.add_preset({"tile": stored.info.preprocessing.tile})
     elif "model" in settings.given and config.model != name:
         raise InputError(f"--weights {config.weights} is a {name}. Leave --model out.")
     else:
@@ -185,7 +186,7 @@ def starting_model(
 ) -> StoredModel:
     """A new model has the source's classes, unless it is given others."""
     trained = stored.info if stored is not None and is_trained(config) else None
-    sizes = config.model_dump(include={"image_size", "max_side"})
+    sizes = config.model_dump(include={"image_size", "max_side", "tile"})
     keeps_sizes = trained is not None and trained.preprocessing.model_dump(include=set(sizes)) == sizes
     source_side = int(np.median(source.images.sizes.min(1)))
     crop: dict[str, Any] = {"crop_share": config.crop_share, "canvas": "exact"} if config.crop_share else {}
@@ -195,6 +196,7 @@ def starting_model(
         preprocessing=trained.preprocessing if trained and keeps_sizes else Preprocessing(**sizes, **crop),
         origin=trained.origin if trained else Origin(method=config.method_name, stage="burn_in", step=0),
         source_side=source_side,
+        precision=config.precision,
     )
     spec, count = config.detector, len(info.classes)
     if stored is not None:

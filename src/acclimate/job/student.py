@@ -44,7 +44,7 @@ def finish_student(
 ) -> None:
     """Write the student's settings among the run's. It sees the teacher's images, and if it can takes its anchors."""
     config, values = settings.config, as_json(settings.config)
-    for key in ("image_size", "max_side"):
+    for key in ("image_size", "max_side", "tile"):
         student.replace_preset(key, values[key])
     spec = student.config.detector
     if start.stored is None and type(spec) is type(config.detector):

@@ -12,7 +12,7 @@ import torch
 from pydantic import ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 
-from acclimate.config import AnySpec, Section, Side, StageName, Task
+from acclimate.config import AnySpec, Precision, Section, Side, StageName, Task
 from acclimate.config.base import Share
 from acclimate.data.images import DEPTH_RULE
 from acclimate.data.records import Category
@@ -40,6 +40,7 @@ class Preprocessing(Section):
     """Upright RGB, resized to a short side of `image_size` and a long one of at most `max_side`.
 
     With a `crop_share`, the short side goes to `image_size` over that, and the centre square of `image_size` is kept.
+    With a `tile`, a larger image is cut into overlapping tiles of that side, each of which is treated as an image.
     """
 
     image_size: Side
@@ -47,6 +48,7 @@ class Preprocessing(Section):
     resize: Literal["pillow-bilinear", "torch-bilinear"] = "pillow-bilinear"
     canvas: Literal["multiple-of-32", "exact", "square"] = "multiple-of-32"
     crop_share: Share | None = None
+    tile: Side | None = None
     depth_rule: str = DEPTH_RULE
 
 
@@ -59,7 +61,8 @@ class Origin(Section):
 class ModelInfo(Section):
     """`threshold` is the score with the best F1 on source validation, if the model had such a set.
 
-    `source_side` is the median short side of the source's images, in original pixels.
+    `source_side` is the median short side of the source's images, in original pixels. `precision` is that of
+    training, which the weights are thus known to bear.
     """
 
     architecture: Architecture
@@ -68,6 +71,7 @@ class ModelInfo(Section):
     origin: Origin
     threshold: Share | None = None
     source_side: int | None = None
+    precision: Precision = "fp32"
 
     @property
     def task(self) -> Task:

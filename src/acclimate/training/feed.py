@@ -42,7 +42,7 @@ class Feed:
         sets |= {f"translated {domain}": copies for domain, copies in translated.items()}
         budget = config.cache_gb * 1e9 / len(sets)
         self._stores = {
-            name: ImageStore(of, config.image_size, config.max_side, budget, config.crop_share or 1)
+            name: ImageStore(of, config.image_size, config.max_side, budget, config.crop_share or 1, config.tile)
             for name, of in sets.items()
         }
 

@@ -10,7 +10,8 @@ from acclimate.data.classes import ClassMap
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.folders import absolute, is_file
 from acclimate.data.formats.coco_predictions import from_rows, match_classes, match_images
-from acclimate.data.formats.listed_images import ListedImages
+from acclimate.data.formats.image_classes import Line
+from acclimate.data.formats.listed_images import locate
 from acclimate.data.formats.table import Table, read_table
 from acclimate.data.geometry import Box
 from acclimate.data.label_files import class_name, number
@@ -56,20 +57,19 @@ def find_layout(file: Path) -> Layout:
 
 
 def _read_draft(file: Path, with_labels: bool) -> Draft:
-    draft, finder = Draft("line {}"), ListedImages(file)
-    places: dict[str, int] = {}
-    for row in _read_rows(file):
-        name = row.cells["file"]
-        try:
-            if row.image not in places:
-                written = file.parent / row.cells.get("path", "")
-                path = absolute(written) if is_file(written) else finder.find(name, "train")
-                places[row.image] = draft.add_image(ImageEntry(path, name, file, _as_id(row.cells.get("imageid"))))
-        except ValueError as reason:
-            draft.add_problem(file, row.line, reason)
-        else:
-            draft.category_ids.setdefault(row.name, _as_id(row.cells.get("classid")))
-            draft.add_box(places[row.image], row.line, row.name, row.box)
+    draft, rows = Draft("line {}"), _read_rows(file)
+    firsts = sorted({row.image: row for row in reversed(rows)}.values(), key=lambda row: row.line)
+    paths = {row.line: path for row in firsts if is_file(path := file.parent / row.cells.get("path", ""))}
+    elsewhere = [Line(file, row.line, row.cells["file"], "", "train") for row in firsts if row.line not in paths]
+    for line, found in zip(elsewhere, locate(elsewhere, file), strict=True):
+        paths[line.number] = found.image or file.parent / line.image
+    places = {}
+    for row in firsts:
+        entry = ImageEntry(absolute(paths[row.line]), row.cells["file"], file, _as_id(row.cells.get("imageid")))
+        places[row.image] = draft.add_image(entry)
+    for row in rows:
+        draft.category_ids.setdefault(row.name, _as_id(row.cells.get("classid")))
+        draft.add_box(places[row.image], row.line, row.name, row.box)
     if with_labels:
         draft.notices.append(f"{file}: every box is read as true, whatever its score. It lists no image without one.")
     return draft

@@ -14,14 +14,21 @@ _FEWEST_CHANNELS = 32
 _CHANNELS_PER_TILE = 16
 
 
+def in_float32_on_x86(values: Tensor) -> bool:
+    return _X86 and values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def suits_winograd(maps: Tensor, weight: Tensor, stride: int) -> bool:
+    count, channels, height, width = maps.shape
+    most_channels = count * tile_count(height, width) * _CHANNELS_PER_TILE
+    return (weight.shape[2], stride) == (3, 1) and _FEWEST_CHANNELS <= channels <= most_channels
+
+
 def convolve(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
     """A dense convolution with an odd square kernel k and padding k // 2."""
-    count, channels, height, width = maps.shape
-    kernel = weight.shape[2]
-    float32_on_cpu = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if torch.compiler.is_exporting() or not (_X86 and float32_on_cpu and channels >= _FEWEST_CHANNELS):
-        return F.conv2d(maps, weight, bias, stride, kernel // 2)
-    if (kernel, stride) == (3, 1) and count * tile_count(height, width) * _CHANNELS_PER_TILE >= channels:
+    if torch.compiler.is_exporting() or not (in_float32_on_x86(maps) and maps.shape[1] >= _FEWEST_CHANNELS):
+        return F.conv2d(maps, weight, bias, stride, weight.shape[2] // 2)
+    if suits_winograd(maps, weight, stride):
         return WinogradConvolution.apply(maps, weight, bias)
     return PatchProduct.apply(maps, weight, bias, stride)
 

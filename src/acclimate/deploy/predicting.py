@@ -1,0 +1,122 @@
+"""The work of `acclimate predict`: from listed images to written files, with only a few images in memory at a time."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from acclimate.data.draft import ImageEntry
+from acclimate.data.messages import count, some
+from acclimate.data.reading import list_image_entries
+from acclimate.data.records import ImageSet, Predictions
+from acclimate.data.tiles import FAR_LARGER
+from acclimate.data.writers.base import ImageBoxes
+from acclimate.deploy.drawing import picture_writer
+from acclimate.deploy.model import Model
+from acclimate.deploy.outputs import Output
+from acclimate.errors import InputError
+from acclimate.terminal import notify, progress
+
+_ROW = np.dtype([("box", np.float64, 4), ("class", np.int64), ("score", np.float64)])
+
+
+@dataclass(frozen=True, eq=False)
+class Written(Predictions):
+    """What `predict` wrote. The columns lie in a temporary file, and take memory only once they are read.
+
+    `skipped` has the images that could not be read, each with the reason.
+    """
+
+    output: Output
+    threshold: float
+    skipped: dict[Path, str]
+
+    def text(self) -> str:
+        images = count(len(self), "image")
+        if self.output.task == "classification":
+            wrote = f"Wrote the classes of {images} to {self.output.path}"
+        else:
+            boxes = count(len(self.boxes), "box")
+            wrote = f"Wrote {boxes} in {images} to {self.output.path} (scores from {self.threshold:g})"
+        lost = f"\nSkipped {count(len(self.skipped), 'unreadable image')}: {some(self.skipped)}"
+        return wrote + lost * bool(self.skipped)
+
+
+def write_predictions(
+    model: Model, images: Path, output: Output, draw: Path | None, threshold: float | None, tile: int | None
+) -> Written:
+    threshold, tile = model.settle(threshold, tile)
+    _require_apart(images, output, draw)
+    output.require_replaceable()
+    entries = list_image_entries(images, notify)
+    if output.is_folder and any(entry.path.is_relative_to(output.path.absolute()) for entry in entries):
+        raise InputError(f"--out {output.path} holds the images that are to be read. Name another folder.")
+
+    skipped: dict[Path, str] = {}
+    facts = np.zeros((len(entries), 3), np.int64)  # Height, width and boxes. A skipped image has no height.
+    with ExitStack() as stack:
+        names, rows = [entry.name for entry in entries], stack.enter_context(tempfile.TemporaryFile())
+        writers = [stack.enter_context(picture_writer(draw, model.classes, names))] if draw else []
+        writers.append(stack.enter_context(output.writer(model.classes, entries, notify)))
+        for image in _predicted(model, entries, threshold, tile, skipped):
+            for write in writers:
+                write(image)
+            assert image.scores is not None
+            facts[image.index] = *image.size, len(image.boxes)
+            rows.write(np.rec.fromarrays([image.boxes, image.classes, image.scores], _ROW).tobytes())
+        if not facts.any():
+            cause = next(iter(skipped.values()), "Pass a folder of JPEG, PNG, TIFF, BMP or WebP files.")
+            raise InputError(f"{images}: there is no readable image. {cause}")
+        table = _mapped(rows)
+
+    is_read = facts[:, 0] > 0
+    paths, names_read, ids = zip(
+        *((e.path, e.name, e.id) for e, read in zip(entries, is_read, strict=True) if read), strict=True
+    )
+    image_set, offsets = ImageSet(paths, names_read, ids, facts[is_read, :2]), np.append(0, facts[is_read, 2].cumsum())
+    columns = table["box"], table["class"], table["score"]
+    return Written(image_set, model.classes, offsets, *columns, output, threshold, skipped)
+
+
+def _predicted(
+    model: Model, entries: Sequence[ImageEntry], threshold: float, tile: int | None, skipped: dict[Path, str]
+) -> Iterator[ImageBoxes]:
+    """Images that cannot be read are reported as they come, and added to `skipped`."""
+    usual_side = model.info.source_side if tile is None and model.info.task == "detection" else None
+    outcomes = model.outcomes((entry.path for entry in entries), threshold, tile)
+    with progress("Predicting", len(entries)) as show:
+        for index, (entry, found) in enumerate(zip(entries, outcomes, strict=True)):
+            show(index + 1)
+            if isinstance(found, InputError):
+                skipped[entry.path] = str(found)
+                notify(f"Skipped {found}")
+                continue
+            if usual_side and min(found.size) > FAR_LARGER * usual_side:
+                notify(
+                    f"{entry.path} is {min(found.size) / usual_side:.1f} times as large as the images that the model "
+                    f"learned from. If its objects have as many pixels as theirs, pass --tile {usual_side}."
+                )
+                usual_side = None
+            assert entry.id is not None
+            yield ImageBoxes(
+                index, entry.path, entry.name, entry.id, found.size, found.boxes, found.classes, found.scores
+            )
+
+
+def _require_apart(images: Path, output: Output, draw: Path | None) -> None:
+    """Pictures that are written among the images would be taken for more of them, by this and any later command."""
+    folders = {"--out": output.path if output.is_folder else None, "--draw": draw}
+    for option, folder in folders.items():
+        if folder and folder.resolve().is_relative_to(images.resolve()):
+            raise InputError(f"{option} {folder} lies in {images}, so its pictures would join those. Choose another.")
+    if draw and draw.resolve().is_relative_to(output.path.resolve()):
+        raise InputError(f"--draw {draw} lies in --out {output.path}. Give it a folder of its own.")
+
+
+def _mapped(rows: BinaryIO) -> np.ndarray:
+    rows.flush()
+    return np.asarray(np.memmap(rows, _ROW, "c")) if rows.tell() else np.empty(0, _ROW)
