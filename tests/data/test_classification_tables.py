@@ -153,3 +153,9 @@ def test_a_test_file_with_an_empty_class_column_does_not_spoil_its_folder(tmp_pa
     put(put_pets(tmp_path, [*PETS, "new.png"]) / "train.csv", table("file,label", "{path},{name}"))
     put(tmp_path / "test.csv", "file,label\nnew.png,\n")
     assert classes_of(run(tmp_path).source) == PETS
+
+
+def test_a_detectors_predictions_are_boxes_if_passed_and_nothing_in_a_folder(tmp_path):
+    file = put(put_pets(tmp_path) / "found.csv", table("file,class,score,x1,y1,x2,y2", "{path},owl,0.5,1,1,4,4"))
+    assert (task_of(file), read_labelled(file, quiet).boxes.tolist()) == ("detection", [[1, 1, 4, 4]] * 4)
+    assert classes_of(read_labelled(tmp_path, quiet)) == PETS

@@ -10,6 +10,7 @@ from pathlib import Path
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.folders import ImageFinder, is_file, is_folder, is_image, list_files, name_within
 from acclimate.data.formats import (
+    box_table,
     cityscapes,
     class_folders,
     class_table,
@@ -75,6 +76,8 @@ def _file_layout(file: Path) -> Layout:
         if _kind_of(file) is _Kind.LABELME:
             return labelme.find_layout([file], finder_for(file, []), file)
         return coco.find_layout([file], file.parent)
+    if suffix in table.SUFFIXES and box_table.is_box_table(table.peek_table(file)):
+        return box_table.find_layout(file)
     if suffix in table.SUFFIXES or (suffix == ".txt" and listed_classes.holds_classes(file)):
         return listed_classes.find_layout(file)
     if is_class_list(file) or suffix == ".data":

@@ -10,7 +10,8 @@ from acclimate.data.data_set import DataSet
 from acclimate.data.discovery import find_images, find_layout
 from acclimate.data.draft import ImageEntry
 from acclimate.data.folders import absolute
-from acclimate.data.formats import class_predictions, coco_predictions
+from acclimate.data.formats import class_predictions
+from acclimate.data.formats.predictions import read_box_predictions
 from acclimate.data.messages import Notify
 from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet, LabelledSet, Predictions
@@ -59,4 +60,4 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
     """Predictions of the same task as `truth`, lined up with its images."""
     if truth.task == "classification":
         return class_predictions.read_predictions(path, truth, notify, class_map)
-    return coco_predictions.read_predictions(path, truth, notify, class_map)
+    return read_box_predictions(path, truth, notify, class_map)
