@@ -48,7 +48,7 @@ def make_curves(log: Sequence[Entry], classes: Sequence[str]) -> list[Curves] | 
             logged = [entry for entry in entries if any(key in entry for key in keys[kind])]
             columns = [(key, [entry.get(key) for entry in logged]) for key in keys[kind]]
             plots.append(_averaged(kind, logged, columns))
-        if logged := [entry for entry in entries if "pseudo_classes" in entry]:
+        if len(classes) != 1 and (logged := [entry for entry in entries if "pseudo_classes" in entry]):
             plots += [_averaged("mix", logged, mix)] if (mix := _class_mix(logged, classes)) else []
     return sorted(plots, key=lambda plot: (STAGES.index(plot.stage), _ORDER.index(plot.kind))) or None
 

@@ -108,6 +108,7 @@ class Evidence(BaseModel):
 
     stage: str
     step: int
+    architecture: str | None = None
     gallery: Gallery | None = None
     views: Views | None = None
     target_test: SetFigures | None = None

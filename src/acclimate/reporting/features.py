@@ -18,11 +18,14 @@ def make_features(material: Material) -> list[FeaturePanel] | None:
     source, target = material.first_of("source"), material.first_of("target", "target_test")
     if source is None or target is None:
         return None
+    models = material.compared()
+    if len(models) == 1 and "teacher" in material.models:
+        models = {"teacher": material.models["teacher"]} | models
     panels = []
-    for name, scored in material.compared().items():
+    for name, scored in models.items():
         levels = ("image",) if scored.model.info.task == "classification" else ("image", "instance")
         of_source, of_target = (_vectors(scored.model, material.images(r), material.sample) for r in (source, target))
-        panels += [_panel(name, level, of_source[level], of_target[level]) for level in levels]
+        panels += [feature_panel(name, level, of_source[level], of_target[level]) for level in levels]
     return sorted((panel for panel in panels if panel), key=lambda panel: panel.level)
 
 
@@ -38,7 +41,7 @@ def _vectors(model: Model, images: ImageSet, most: int) -> dict[str, Tensor]:
     return {level: vectors[sampled(len(vectors), _MOST_POINTS)] for level, vectors in whole.items()}
 
 
-def _panel(model: str, level: str, source: Tensor, target: Tensor) -> FeaturePanel | None:
+def feature_panel(model: str, level: str, source: Tensor, target: Tensor) -> FeaturePanel | None:
     """The vectors are few and may be long, so the principal components come from them and not from a covariance."""
     both = torch.cat([source, target])
     if not (len(source) and len(target) and both.isfinite().all()):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from acclimate.errors import AcclimateError
-from acclimate.reporting.evidence import Evidence
+from acclimate.reporting.evidence import Evidence, printable
 from acclimate.reporting.features import make_features
 from acclimate.reporting.figures import make_figures
 from acclimate.reporting.gallery import ROLES, make_gallery
@@ -32,12 +32,14 @@ class _Part(NamedTuple):
 
 def fill(evidence: Evidence, material: Material, illustrated: bool) -> list[str]:
     """Make the parts anew. Where that falls short, what `evidence` holds already stays. Gives notes on all such."""
+    if delivered := material.models.get("delivered"):
+        evidence.architecture = printable(delivered.model.info.architecture.name)
     kept, left_out, failures = [], [], []
     for name, make, needs in _parts(evidence, material, illustrated):
         earlier, made = getattr(evidence, name), None
         falls_short = not material.absent.isdisjoint(needs)
         try:
-            made = make() if "delivered" in material.models and not (falls_short and earlier) else None
+            made = make() if delivered and not (falls_short and earlier) else None
         except Exception as error:
             falls_short = True
             reason = error if isinstance(error, AcclimateError | OSError) else repr(error)
@@ -62,4 +64,4 @@ def _parts(evidence: Evidence, material: Material, illustrated: bool) -> Iterato
     if evidence.stage == "adapt" and config.distill.enabled and "target" in roles:
         yield _Part("views", partial(make_views, material, evidence.step), ("feed", *_MODELS))
     if target := next((role for role in ("target", "target_test") if role in roles), None):
-        yield _Part("features", partial(make_features, material), ("source", target, *_MODELS[:2]))
+        yield _Part("features", partial(make_features, material), ("source", target, *_MODELS))

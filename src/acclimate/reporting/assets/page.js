@@ -75,7 +75,7 @@ function classified(example) {
     made.dataset.score = mark[5];
     return made;
   };
-  const lines = example.before ? [answer("Before", example.before), answer("After", example.after)] : [answer("Found", example.after)];
+  const lines = example.before ? [answer("Before", example.before), answer("After", example.after)] : [answer("Model", example.after)];
   if (example.truth) lines.push(element("p", "answer", element("span", "", "True"), nameOf(classes, example.truth[0])));
   return element("figure", "", frame(example.picture, example.name), ...lines, element("figcaption", "", element("bdi", "", example.name)));
 }
