@@ -53,6 +53,6 @@ def test_a_run_opens_with_its_optimiser_state_on_the_same_weights(name, tmp_path
     plan = RunFolder(tmp_path).read_plan()
     trainer = build_trainer(plan.model.build(), plan.config, "adapt", World(torch.device("cpu")))
     names = {parameter: key.removeprefix("student.") for key, parameter in trainer.method.named_parameters()}
-    groups = [[names[parameter] for parameter in group["params"]] for group in trainer.optimizer.param_groups]
+    groups = [[names[parameter] for parameter in group["params"]] for group in trainer.learners[0].optimizer.param_groups]
     assert groups == description["optimizer_groups"]
     assert sorted(trainer.state_dict()) == description["trainer_keys"]

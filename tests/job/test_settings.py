@@ -97,6 +97,8 @@ def test_every_setting_is_tried_somewhere():
         "labels",
         "teacher",
         "recipe",
+        "task",
+        "tile",
         "drop_empty_source",
         "evaluate_every",
         "norm_statistics",
@@ -108,11 +110,11 @@ def test_every_setting_is_tried_somewhere():
         "adapt": "decay_steps",
         "distill": "teacher_view probabilistic quality_weight",
         "align": "consistency image_weight instance_weight level",
-        "augment": "window_sides smallest_scale smallest_window",
+        "augment": "window_sides smallest_scale smallest_window smallest_area",
     }
     elsewhere |= {f"{section}.{name}" for section, names in sections.items() for name in names.split()}
     # The other families, and translation, have tests of their own.
-    keys = {key for key in KEYS if not key.startswith(("detector.", "translation."))}
+    keys = {key for key in KEYS if not key.startswith(("detector.", "translation.", "uda.", "kd."))}
     assert keys | {f"detector.{name}" for name in RcnnSpec.model_fields} == CHANGES.keys() | elsewhere
 
 

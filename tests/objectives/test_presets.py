@@ -88,7 +88,8 @@ def reach(loss, method):
 
 
 def test_every_preset_is_listed():
-    assert sorted(EXPECTED) == preset_names("methods")
+    for_classifiers = ["adabn", "dann", "kd-then-uda", "kd-uda", "mmd", "tcp", "uda-then-kd"]  # In test_kd_uda.py.
+    assert sorted([*EXPECTED, *for_classifiers]) == preset_names("methods")
 
 
 @pytest.mark.parametrize("name", EXPECTED)

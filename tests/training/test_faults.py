@@ -22,7 +22,7 @@ def poison(monkeypatch, when, how):
         return terms
 
     def snapshot(trainer):
-        moments = [value for state in trainer.optimizer.state.values() for value in state.values()]
+        moments = [value for state in trainer.learners[0].optimizer.state.values() for value in state.values()]
         tensors = [*trainer.method.student.parameters(), *trainer.method.teacher.model.parameters(), *moments]
         return torch.cat([tensor.detach().flatten() for tensor in tensors])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import accumulate
+from pathlib import Path
 
 from acclimate.comparison.folder import ComparisonFolder
 from acclimate.comparison.plan import Entry, Plan
@@ -33,11 +34,14 @@ def collect(plan: Plan, folder: ComparisonFolder, failures: Mapping[str, str]) -
     warnings = _warnings_of_runs(plan, folder)
     same = (" and ".join(f"'{title}'" for title in titles) for titles in titles_by_run.values() if len(titles) > 1)
     warnings += [f"{titles} have the same settings, and share their runs." for titles in dict.fromkeys(same)]
+    configs = [entry.last["method"].whole for entry in plan.entries]
     return Comparison(
         results=[result for results in rows.values() for result in results],
         lines=[line_of(title, results) for title, results in rows.items()],
         oracle=None if oracle is None else _ORACLES[oracle.config.labels],
         warnings=warnings,
+        metric=configs[0].metric,
+        student=next((Path(c.student["model"]).name.removeprefix("timm:") for c in configs if c.has_student), None),
     )
 
 

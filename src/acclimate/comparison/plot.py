@@ -25,10 +25,10 @@ _SERIES = (
 
 def write_plot(comparison: Comparison, path: Path) -> None:
     with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}), atomic_write(path) as temporary:
-        _figure(comparison.lines).savefig(temporary, format="png", dpi=150)
+        _figure(comparison.lines, comparison.metric).savefig(temporary, format="png", dpi=150)
 
 
-def _figure(lines: Sequence[Line]) -> Figure:
+def _figure(lines: Sequence[Line], metric: str) -> Figure:
     panels = [(_scores, 2.0), (_gains, 1.3)]
     panels += [(_gaps, 1.0)] if any(line.gap_closed is not None for line in lines) else []
     panels += [(_times, 1.0)] if any(line.convergence_seconds for line in lines) else []
@@ -42,6 +42,8 @@ def _figure(lines: Sequence[Line]) -> Figure:
         axes.tick_params(axis="y", length=0)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         draw(axes, lines)
+    all_axes[0].set_xlabel(f"{metric} on the target test set")
+    all_axes[1].set_xlabel(f"Gain over the twin, {metric}")
     titles = [textwrap.fill(line.title, 32, max_lines=3, placeholder="...") for line in lines]
     all_axes[0].set_yticks(range(len(lines)), titles)
     all_axes[0].set_ylim(len(lines) - 0.5, -0.5)
@@ -55,7 +57,6 @@ def _figure(lines: Sequence[Line]) -> Figure:
 
 
 def _scores(axes: Axes, lines: Sequence[Line]) -> None:
-    axes.set_xlabel("AP50 on the target test set")
     for row, line in enumerate(lines):
         for name, _, colour, marker, offset in _SERIES:
             _point(axes, getattr(line, name), row + offset, colour, marker)
@@ -63,7 +64,6 @@ def _scores(axes: Axes, lines: Sequence[Line]) -> None:
 
 
 def _gains(axes: Axes, lines: Sequence[Line]) -> None:
-    axes.set_xlabel("Gain over the twin, AP50")
     axes.axvline(0, color=_TWIN, linewidth=0.8)
     axes.update_datalim([(-1, 0), (1, 0)])  # So that a tiny gain looks tiny.
     for row, line in enumerate(lines):

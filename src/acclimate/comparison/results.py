@@ -13,7 +13,7 @@ LEAST_GAP = 1.0
 
 @dataclass(frozen=True)
 class Convergence:
-    """When AP50 was first seen at 95% of its final value. It got there at most `resolution_seconds` earlier."""
+    """When the score was first seen at 95% of its final value. It got there at most `resolution_seconds` earlier."""
 
     seconds: float
     step: int
@@ -22,7 +22,7 @@ class Convergence:
 
 @dataclass(frozen=True)
 class Result:
-    """An entry of `results.json`. Scores are AP50 in percent, and `runs` has the folder behind each."""
+    """An entry of `results.json`. Scores are AP50 or top-1 in percent, and `runs` has the folder behind each."""
 
     method: str
     variant: str | None

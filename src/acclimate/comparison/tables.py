@@ -18,12 +18,17 @@ _SPREADS = ("target_test", "twin", "gain", "oracle", "convergence_seconds")
 
 @dataclass(frozen=True)
 class Comparison:
-    """`results` is `results.json`, and `lines` is the table. `oracle` says in words what the oracles trained on."""
+    """`results` is `results.json`, and `lines` is the table. `oracle` says in words what the oracles trained on.
+
+    `student` names the smaller model, if there is one.
+    """
 
     results: list[Result]
     lines: list[Line]
     oracle: str | None
     warnings: list[str]
+    metric: str = "AP50"
+    student: str | None = None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """So that code written for `results.json` works on this too."""
@@ -31,20 +36,26 @@ class Comparison:
 
     def cells(self) -> list[list[str]]:
         """With the heading first."""
-        heading = ["Method", "Seeds", "Steps", "AP50", "Twin", "Gain", "Oracle", "Gap closed", "Converged, s"]
+        heading = ["Method", "Seeds", "Steps", self.metric, "Twin", "Gain", "Oracle", "Gap closed", "Converged, s"]
         return [heading, *map(_cells, self.lines)]
 
     def notes(self) -> list[str]:
         oracle = (
             f"The oracle is the twin, trained on {self.oracle}. The share of the gap is left out unless the oracle "
-            f"leads the twin by {LEAST_GAP:g} AP50 and by two standard errors."
+            f"leads the twin by {LEAST_GAP:g} {self.metric} and by two standard errors."
+        )
+        of_students = (
+            f"Every score is that of the student, {self.student}, or for tcp of a network pruned to its FLOPs. Twins, "
+            "oracles and the methods source-only, mmd, dann and adabn train it alone, without a teacher."
         )
         return [
-            f"AP50 on the target test set, as mean ± standard deviation over seeds. Selection: {SELECTION_RULE}.",
+            f"{self.metric} on the target test set, as mean ± standard deviation over seeds. Selection: {SELECTION_RULE}.",
             "The twin is the same training without target images. The gain is taken seed by seed.",
+            *([of_students] if self.student else []),
             oracle if self.oracle else "Oracles need --target-labels.",
-            f"Converged: the training time, burn-in included, until AP50 was first seen at {CONVERGED_SHARE:.0%} of "
-            "its final value. In brackets is its resolution: the longest time since the score before.",
+            f"Converged: the training time, burn-in included, until the score was first seen at "
+            f"{CONVERGED_SHARE:.0%} of its final value. In brackets is its resolution: the longest time since "
+            "the score before.",
             *(f"{line.title}, {problem}" for line in self.lines for problem in line.problems),
             *(f"Warning: {warning}" for warning in self.warnings),
         ]

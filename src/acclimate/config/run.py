@@ -99,6 +99,10 @@ class Config(Section):
         return self.distill.enabled or self.align.enabled or self.uda.enabled or self.has_own_objectives
 
     @property
+    def metric(self) -> Literal["AP50", "top-1"]:
+        return "AP50" if self.task == "detection" else "top-1"
+
+    @property
     def crop_share(self) -> float | None:
         """The part of the short side that a classifier is shown to predict: the usual 224 of 256."""
         return 0.875 if self.detector.task == "classification" else None

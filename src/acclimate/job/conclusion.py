@@ -10,10 +10,10 @@ from acclimate.deploy.model import Model
 from acclimate.evaluation.detection import best_threshold
 from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.scoring import headline, score_model
+from acclimate.job.scoring import score_model
 from acclimate.job.start import is_trained
 from acclimate.models.store import load_model, rewrite_info
-from acclimate.reporting.material import Scored
+from acclimate.reporting.scored import Scored, headline
 from acclimate.reporting.summary import Delivered, Scores, Size, Summary
 from acclimate.training.log import read_log
 from acclimate.training.world import World
@@ -97,7 +97,7 @@ def summarise(
         delivered=delivered,
         scores=scores,
         warnings=warnings,
-        metric="AP50" if config.task == "detection" else "top-1",
+        metric=config.metric,
         sizes=sizes,
     )
 

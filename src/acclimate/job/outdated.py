@@ -74,6 +74,7 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         replaced |= {"student.weights"}
     if (changed | replaced) & {"model", "weights", "method", "source", "image_size", "tile", "batch_size"}:
         dependents += ["student.detector.", "student.optimizer.", "student.distill."]
+    dependents += ["student.norm_statistics"] * ("norm_statistics" in changed)
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())
     if "steps" in changed and stored.get("steps") == 0 and new_method == method:

@@ -12,11 +12,12 @@ from acclimate.deploy.model import Model
 from acclimate.errors import Interrupted
 from acclimate.hardware import reusing_freed_memory
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.scoring import headline, score_model
+from acclimate.job.scoring import score_model
 from acclimate.job.student import trainer_for
 from acclimate.models.protocol import Detector
 from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
 from acclimate.objectives.norms import estimate_statistics
+from acclimate.reporting.scored import headline
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed
 from acclimate.training.log import StepLog

@@ -31,6 +31,8 @@ def begin_student(settings: Settings, device: torch.device) -> tuple[Settings, S
     shared = {key: values[key] for key in _SHARED}
     if config.weights == "none" and is_named_model(config.student["model"]):
         shared["weights"] = "none"
+    if config.task == "classification":
+        shared["norm_statistics"] = config.norm_statistics
     own = {key: value for key, value in config.student.items() if not key.startswith("distill.")}
     student = Settings(shared | {"method": "source-only"} | own)
     try:

@@ -51,6 +51,7 @@ class KdUda(nn.Module):
         super().__init__()
         self.config, self._networks = config, tuple(networks)
         self._phases = _PHASES[config.kd.order] if len(networks) > 1 else _ALONE
+        self._statistics = config.norm_statistics, config.of_delivered.norm_statistics
         self._with_stages = config.kd.loss == "overhaul" and len(networks) > 1
         self.trained_with: Any = nn.ModuleList(nn.ModuleDict() for _ in networks)
         for place, (larger, smaller) in enumerate(pairwise(networks), 1):
@@ -122,7 +123,7 @@ class KdUda(nn.Module):
 
     def _pass(self, network: Classifier, images: dict[str, Images], domain: str) -> ClassFeatures:
         """One domain at a time, so that a batch norm never mixes them."""
-        is_recorded = self.config.norm_statistics in ("mixed", domain)
+        is_recorded = self._statistics[network is not self._networks[0]] in ("mixed", domain)
         with untracked([] if is_recorded else network.modules()):
             return network.features(images[domain], self._with_stages)
 

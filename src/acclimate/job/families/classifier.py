@@ -46,7 +46,8 @@ def derive_image_size(settings: Settings, source: LabelledSet) -> None:
     usual = (timm.get_pretrained_cfg(spec.backbone) or timm.models.PretrainedCfg()).input_size[1]
     own = int(np.clip(32 * round(np.median(source.images.sizes.min(1)) / 32), _SMALLEST_SIZE, usual))
     reason = f"the images' own, up to the {usual} that the network was made for"
-    settings.derive("image_size", own if takes_size(spec, own) else usual, reason)
+    if settings.is_open("image_size"):
+        settings.derive("image_size", own if takes_size(spec, own) else usual, reason)
     if not takes_size(spec, size := settings.config.image_size):
         raise InputError(f"{spec.backbone} does not take images of {size} px. Use --image-size {usual}.")
     settings.derive("max_side", min(16384, 4 * size), "a longer image is held at a lower resolution")

@@ -1,6 +1,7 @@
 """A timm network up to its pooled feature."""
 
 import inspect
+from functools import cache
 from typing import Any
 
 import torch
@@ -14,21 +15,27 @@ from acclimate.models.backbones.pretrained import create, for_any_size, outline
 _STAGES = ("layer1", "layer2", "layer3", "layer4")
 
 
-def options_of(spec: ClassifierSpec) -> dict[str, Any]:
+@cache
+def _size_options(name: str) -> dict[str, bool]:
     """For timm, such that a transformer takes images of any size."""
-    net = outline(spec.backbone, **spec.backbone_options)
+    net = outline(name)
     pads = "dynamic_img_pad" in inspect.signature(type(net)).parameters
-    return for_any_size(net) | ({"dynamic_img_pad": True} if pads else {}) | spec.backbone_options
+    return for_any_size(net) | ({"dynamic_img_pad": True} if pads else {})
 
 
 def plain_network(spec: ClassifierSpec) -> Any:
     """As timm builds it, without its classifier and before any pruning."""
-    return create(spec.backbone, num_classes=0, **options_of(spec))
+    return create(spec.backbone, num_classes=0, **_size_options(spec.backbone) | spec.backbone_options)
 
 
 def takes_size(spec: ClassifierSpec, side: int) -> bool:
+    return _takes_size(spec.model_dump_json(include={"backbone", "backbone_options"}), side)
+
+
+@cache
+def _takes_size(spec: str, side: int) -> bool:
     with torch.device("meta"):
-        net = plain_network(spec).eval()
+        net = plain_network(ClassifierSpec.model_validate_json(spec)).eval()
         try:
             net(torch.zeros(1, 3, side, side))
         except (AssertionError, RuntimeError, ValueError):
