@@ -140,5 +140,6 @@ def _predict_on(truth: LabelledSet, model: Model, tile: int | None, data: Path |
     if truth.task != model.info.task:
         raise InputError(f"{data} is labelled for {truth.task}, but the model is for {model.info.task}. Pass another.")
     notice_unknown_classes("The data set", truth, "the model", [c.name for c in model.classes], notify)
+    model.notice_shrinking(tile)
     with reusing_freed_memory():
         return model.predict_set(truth.images, 0, tile)

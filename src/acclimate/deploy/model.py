@@ -14,9 +14,9 @@ from acclimate.config import Precision
 from acclimate.data.batch import Images
 from acclimate.data.reading import read_images
 from acclimate.data.records import Category, ImageSet, Predictions
+from acclimate.deploy.joining import join_tiles
 from acclimate.deploy.pieces import ImageLike, Piece, batches, pieces_of, rounds, stacked
 from acclimate.deploy.results import Classification, Detections
-from acclimate.deploy.tiling import join_tiles
 from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import autocast, fastest_precision
 from acclimate.models.layers.fixed import fixed
@@ -25,6 +25,7 @@ from acclimate.options import DEFAULT_THRESHOLD, require_probability
 from acclimate.terminal import notify, progress
 
 _SMALLEST_TILE = 32
+_TOLERATED_SHRINKING = 1.15
 
 Result = TypeVar("Result")
 
@@ -101,6 +102,15 @@ class Model:
             raise InputError(f"--tile {tile}: give a side of at least {_SMALLEST_TILE} pixels, or 0 for no tiles.")
         own_tile = self.info.preprocessing.tile
         return self.threshold if threshold is None else threshold, own_tile if tile is None else tile
+
+    def notice_shrinking(self, tile: int | None) -> None:
+        """A tile is resized like an image, so its side decides how large the objects look."""
+        learned = self.info.preprocessing.tile or self.info.source_side
+        if tile and learned and tile > _TOLERATED_SHRINKING * learned:
+            notify(
+                f"Tiles of {tile} px show an object at {learned / tile:.0%} of the size that it had in training, "
+                f"if it has as many pixels. --tile {learned} keeps that size."
+            )
 
     def inputs(self, images: Iterable[ImageLike]) -> Iterator[Images]:
         """The images, or their tiles, in batches as the network gets them. Batches are by shape, and not in order."""

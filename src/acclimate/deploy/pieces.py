@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,6 @@ from acclimate.data.batch import Images, canvas_for, resized_shape
 from acclimate.data.images import decode
 from acclimate.data.loader import prefetched
 from acclimate.data.views import Window, resize
-from acclimate.deploy.tiling import tile_windows
 from acclimate.errors import InputError
 from acclimate.hardware import usable_cores
 from acclimate.models.store import Preprocessing
@@ -28,6 +28,7 @@ ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray
 _BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**22}
 # How many batches' worth of images wait together, so that those of one shape find each other.
 _SORTED_BATCHES = 8
+_OVERLAP = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,17 @@ def _open(rules: Preprocessing, tile: int | None, source: ImageLike) -> Iterable
     if not tile or max(size) <= tile:
         return [piece(upright, Window(0, 0, *size))]
     return (piece(upright.crop(window.box), window) for window in tile_windows(size, tile))
+
+
+def tile_windows(size: tuple[int, int], tile: int) -> Iterator[Window]:
+    """Row by row, spread evenly, and overlapping by at least a quarter. No tile reaches past the image."""
+
+    def starts(extent: int) -> list[int]:
+        spare = max(0, extent - tile)
+        return np.linspace(0, spare, 1 + math.ceil(spare / (tile * (1 - _OVERLAP)))).round().astype(int).tolist()
+
+    for top, left in product(*map(starts, size)):
+        yield Window(top, left, min(tile, size[0]), min(tile, size[1]))
 
 
 def _canvas(shape: Sequence[int], rules: Preprocessing) -> tuple[int, int]:

@@ -50,6 +50,7 @@ def write_predictions(
     model: Model, images: Path, output: Output, draw: Path | None, threshold: float | None, tile: int | None
 ) -> Written:
     threshold, tile = model.settle(threshold, tile)
+    model.notice_shrinking(tile)
     _require_apart(images, output, draw)
     output.require_replaceable()
     entries = list_image_entries(images, notify)
