@@ -80,7 +80,7 @@ def _metadata(info: ModelInfo, threshold: float) -> dict[str, object]:
 
 
 def tile_note(info: ModelInfo) -> str | None:
-    if (tile := getattr(info.preprocessing, "tile", None)) is None:
+    if (tile := info.preprocessing.tile) is None:
         return None
     return (
         f"The model was trained on tiles of {tile} px, and this is the detector of one tile. "

@@ -3,7 +3,9 @@
 The resize is compared first. The model then gets the file's own pixels, so the rest must agree to rounding.
 """
 
+import copy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +16,7 @@ from onnx import numpy_helper
 from acclimate.data.batch import Images
 from acclimate.deploy.pieces import Piece, pieces_of, stacked
 from acclimate.exporting.agreement import Agreement, Disagreement, Found, agreement, same_scores
-from acclimate.exporting.network import LIMITS, with_min_score
+from acclimate.exporting.network import LIMITS
 from acclimate.exporting.preparation import preparation
 from acclimate.exporting.probes import Pixels
 from acclimate.models.store import StoredModel
@@ -72,7 +74,7 @@ class Check:
                 raise Disagreement(f"its probabilities differ from the model's on {place}")
             return [Agreement(same=2 * len(probabilities))] * 2
         to_resized = np.tile((prepared.sizes[0].numpy() / image.shape[:2])[::-1], 2)
-        trials = [(self._session, detector, self._threshold), (self._unlimited, with_min_score(detector, 0), 0)]
+        trials = [(self._session, detector, self._threshold), (self._unlimited, _without_min_score(detector), 0)]
         results = []
         for session, reference, threshold in trials[: 1 + lifted]:
             boxes, scores, classes = _run(session, image, place)
@@ -92,6 +94,12 @@ class Check:
         if not fits or (pixels - ours.pixels).abs().max() > _PIXEL_LEVELS:
             raise Disagreement(f"it resizes {place} in another way than the model")
         return Images(pixels, sizes)
+
+
+def _without_min_score(detector: Any) -> Any:
+    changed = copy.copy(detector)
+    changed.spec = detector.spec.model_copy(update={"min_score": 0})
+    return changed
 
 
 def _without_limits(file: Path) -> onnx.ModelProto:

@@ -10,6 +10,8 @@ from typing import Any
 
 import onnx
 import torch
+from onnxscript import opset18
+from onnxscript.optimizer import optimize_ir
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -33,12 +35,13 @@ class Network(nn.Module):
 
     def __init__(self, detector: Detector) -> None:
         super().__init__()
-        self.detector = detector
+        self.detector: Any = copy.copy(detector)
 
     def forward(
         self, pixels: Tensor, sizes: Tensor, original: Tensor, min_score: Tensor, threshold: Tensor
     ) -> tuple[Tensor, ...]:
-        detector = with_min_score(self.detector, min_score)
+        detector = self.detector
+        detector.spec = detector.spec.model_copy(update={"min_score": min_score})
         features = detector.features(Images(pixels, sizes))
         if detector.task == "classification":
             return (features.logits[0].softmax(0),)
@@ -47,13 +50,6 @@ class Network(nn.Module):
         extent = original.flip(0).repeat(2).float()
         boxes = (found.corners[0] * extent / sizes[0].flip(0).repeat(2)).minimum(extent)
         return tuple(values.index_select(0, kept) for values in (boxes, found.scores[0], found.classes[0]))
-
-
-def with_min_score(detector: Any, min_score: float | Tensor) -> Detector:
-    """A detector that shares the weights."""
-    changed = copy.copy(detector)
-    changed.spec = detector.spec.model_copy(update={"min_score": min_score})
-    return changed
 
 
 def traced(stored: StoredModel) -> onnx.ModelProto:
@@ -74,10 +70,19 @@ def traced(stored: StoredModel) -> onnx.ModelProto:
             output_names=OUTPUTS[stored.info.task],
             dynamic_shapes=(free, None, None, None, None),
             opset_version=OPSET,
+            custom_translation_table={torch.ops.aten._is_all_true.default: _assumed},
+            optimize=False,
             verbose=False,
         )
         assert program is not None
+        # Constants are folded with ONNX's reference operators, whose antialiased enlarging is wrong.
+        optimize_ir(program.model, should_fold=lambda node: False if node.op_type == "Resize" else None)
         return program.model_proto
+
+
+def _assumed(condition: Any) -> Any:
+    """transformers asserts things about its shapes, and ONNX has no assertions."""
+    return opset18.Constant(value=onnx.helper.make_tensor("true", onnx.TensorProto.BOOL, [], [True]))
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def _is_onnx(path: Path) -> bool:
 
 
 def export_model(stored: StoredModel, out: Path, threshold: float | None, images: Sequence[Path] = ()) -> Exported:
-    threshold = Model(stored, torch.device("cpu")).settle(threshold, None)[0]
+    threshold = Model(stored, torch.device("cpu"), "fp32").settle(threshold, None)[0]
     if (size := sum(tensor.nbytes for tensor in stored.detector.state_dict().values())) > _MOST_BYTES:
         raise InputError(f"The weights take {size / 1e9:.1f} GB, and one ONNX file holds 2.1. Export a smaller model.")
     with atomic_write(out) as temporary:

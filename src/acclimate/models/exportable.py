@@ -1,10 +1,13 @@
 """For code that runs on real sizes and also, while a model is exported, on symbolic ones."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import ParamSpec, TypeVar, cast
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -19,3 +22,14 @@ def cached_by_size(function: Callable[Arguments, Result]) -> Callable[Arguments,
         return (function if torch.compiler.is_exporting() else cached)(*args, **kwargs)
 
     return either
+
+
+def highest(values: Tensor, most: int, in_order: bool = True) -> tuple[Tensor, Tensor]:
+    """The highest of each row's values [N, M] and their indices, both [N, at most `most`].
+
+    An exported graph fills up to `most` with minus infinity, so that no later shape depends on the image's size.
+    """
+    if not torch.compiler.is_exporting():
+        return values.topk(min(most, values.shape[1]), sorted=in_order)
+    best, indices = F.pad(values, (0, most), value=-math.inf).topk(most)
+    return best, indices.where(best > -math.inf, 0)

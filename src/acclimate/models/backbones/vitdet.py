@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from timm.layers import LayerNorm
 from timm.models.vision_transformer import VisionTransformer
-from timm.models.vision_transformer_sam import Attention, Block, get_rel_pos
+from timm.models.vision_transformer_sam import Attention, Block
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
@@ -30,17 +30,27 @@ class RelativeAttention(Attention):
         """[N, H, W, C] to the same."""
         count, height, width, _ = x.shape
         q, k, v = self.qkv(x).view(count, height, width, 3, self.num_heads, -1).unbind(3)
-        by_row = torch.einsum("nhwac,hkc->nhwak", q, get_rel_pos(height, height, self.rel_pos_h))
-        by_column = torch.einsum("nhwac,wkc->nhwak", q, get_rel_pos(width, width, self.rel_pos_w))
+        by_row = torch.einsum("nhwac,hkc->nhwak", q, _by_distance(self.rel_pos_h, height))
+        by_column = torch.einsum("nhwac,wkc->nhwak", q, _by_distance(self.rel_pos_w, width))
         rows = torch.eye(height, dtype=k.dtype, device=k.device)[:, None, None].expand_as(by_row)
         columns = torch.eye(width, dtype=k.dtype, device=k.device)[:, None].expand_as(by_column)
         # The kernels want one width for all three, and a multiple of 8.
-        spare = q.new_zeros(*q.shape[:-1], -(self.head_dim + height + width) % 8)
+        spare = q.new_zeros(
+            *q.shape[:-1], 0 if torch.compiler.is_exporting() else -(self.head_dim + height + width) % 8
+        )
         q, k = torch.cat([q * self.scale, by_row, by_column, spare], -1), torch.cat([k, rows, columns, spare], -1)
         v = F.pad(v, (0, q.shape[-1] - self.head_dim))
         q, k, v = (part.flatten(1, 2).transpose(1, 2) for part in (q, k, v))
         mixed = F.scaled_dot_product_attention(q, k, v, scale=1)
         return self.proj(mixed[..., : self.head_dim].transpose(1, 2).reshape(x.shape))
+
+
+def _by_distance(table: Tensor, extent: int) -> Tensor:
+    """[extent, extent, C]: the table's row for each query and key. timm's form would fix `extent` in an export."""
+    if len(table) != 2 * extent - 1:
+        table = F.interpolate(table.T[None], [2 * extent - 1], mode="linear")[0].T
+    places = torch.arange(extent, device=table.device)
+    return table[places[:, None] - places + (extent - 1)]
 
 
 class _Network(nn.Module):

@@ -30,8 +30,10 @@ class Regions:
 
     def pool(self, pyramid: Pyramid) -> Tensor:
         """[N, R, 49 * C], ordered row, column, channel."""
-        sparse = self.boxes.is_cpu and not torch.compiler.is_exporting()
-        pooled = self._mixer(pyramid.table.float()) if sparse else self.pool_with_torchvision(pyramid)
+        if torch.compiler.is_exporting():
+            pooled = self._pool_level_by_level(pyramid)
+        else:
+            pooled = self._mixer(pyramid.table.float()) if self.boxes.is_cpu else self.pool_with_torchvision(pyramid)
         return pooled.reshape(*self.boxes.shape[:2], -1)
 
     def average(self, maps: list[Tensor]) -> Tensor:
@@ -40,19 +42,27 @@ class Regions:
 
     def pool_with_torchvision(self, pyramid: Pyramid) -> Tensor:
         """[N * R, 7, 7, C]. Every level gets every box, so shapes are fixed; the boxes of other levels have no area."""
-        count, regions, _ = self.boxes.shape
-        image = torch.arange(count, device=self.boxes.device)[:, None, None].expand(-1, regions, 1)
         pooled = None
         for level in range(POOLED_LEVELS):
             here = (self.levels == level)[..., None]
-            rois, maps = torch.cat([image, self.boxes * here], -1).flatten(0, 1), pyramid.maps[level].float()
-            if self.as_torchvision:
-                part = roi_align(maps, rois, BINS, 1 / LEVEL_STRIDES[level], _FIXED_SAMPLES) * here.view(-1, 1, 1, 1)
-            else:
-                part = roi_align(maps, rois, BINS, 1 / LEVEL_STRIDES[level], aligned=True)
+            part = self._aligned(pyramid, level, _numbered(self.boxes * here))
+            part = part * here.view(-1, 1, 1, 1) if self.as_torchvision else part
             pooled = part if pooled is None else pooled + part
         assert pooled is not None
         return pooled.permute(0, 2, 3, 1)
+
+    def _pool_level_by_level(self, pyramid: Pyramid) -> Tensor:
+        """The same for onnxruntime, to which a box without area costs as much as any, and varying shapes nothing."""
+        rois, levels = _numbered(self.boxes), self.levels.flatten()
+        chosen = [(levels == level).nonzero()[:, 0] for level in range(POOLED_LEVELS)]
+        parts = [self._aligned(pyramid, level, rois.index_select(0, rows)) for level, rows in enumerate(chosen)]
+        order = torch.cat(chosen)
+        places = torch.zeros_like(levels).scatter(0, order, torch.arange(order.shape[0]))
+        return torch.cat(parts).index_select(0, places).permute(0, 2, 3, 1)
+
+    def _aligned(self, pyramid: Pyramid, level: int, rois: Tensor) -> Tensor:
+        maps, samples = pyramid.maps[level].float(), _FIXED_SAMPLES if self.as_torchvision else -1
+        return roi_align(maps, rois, BINS, 1 / LEVEL_STRIDES[level], samples, aligned=not self.as_torchvision)
 
     @cached_property
     def levels(self) -> Tensor:
@@ -79,6 +89,13 @@ class Regions:
             width=width[:, None, None],
             table_rows=before[-1] * count,
         )
+
+
+def _numbered(boxes: Tensor) -> Tensor:
+    """[N, R, 4] to [N * R, 5], with each box's image first."""
+    count, regions, _ = boxes.shape
+    image = torch.arange(count, device=boxes.device)[:, None, None].expand(-1, regions, 1)
+    return torch.cat([image, boxes], -1).flatten(0, 1)
 
 
 def _bin_weights(start: Tensor, end: Tensor, extent: Tensor, as_torchvision: bool) -> Tensor:

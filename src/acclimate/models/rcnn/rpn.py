@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from acclimate.models.exportable import highest
 from acclimate.models.layers.conv import Conv
 from acclimate.models.layers.mixer import as_maps, as_rows
 from acclimate.models.rcnn.anchors import Anchors
@@ -58,7 +59,7 @@ class ProposalNetwork(nn.Module):
                 level = conv(level).relu_()
             hidden = level.permute(0, 2, 3, 1).flatten(1, 2)
             logits = self.objectness(hidden).flatten(1).float()
-            best, index = logits.topk(min(candidates, logits.shape[1]))
+            best, index = highest(logits, candidates)
             deltas = self._deltas_of(pick(hidden, index // anchors.per_cell), index % anchors.per_cell)
             parts.append((best, deltas, first + index, torch.full_like(index, number)))
             first += logits.shape[1]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from acclimate.config.yolo import ANCHORS_PER_CELL, STRIDES, Anchors
 from acclimate.data.batch import ScoredBoxes
-from acclimate.models.exportable import cached_by_size
+from acclimate.models.exportable import cached_by_size, highest
 from acclimate.models.rcnn.boxes import clip, has_area, pick, suppress
 
 _BALANCE = (4.0, 1.0, 0.4)
@@ -41,7 +41,7 @@ def grid_for(height: int, width: int, anchors: Anchors, device: torch.device) ->
     for stride, of_level in zip(STRIDES, sizes, strict=True):
         ranges = torch.arange(0, height, stride), torch.arange(0, width, stride), torch.arange(ANCHORS_PER_CELL)
         y, x, anchor = torch.cartesian_prod(*ranges).unbind(1)
-        levels.append(torch.column_stack([x, y, of_level[anchor], torch.full_like(x, stride)]))
+        levels.append(torch.column_stack([x.float(), y.float(), of_level[anchor], torch.full(x.shape, float(stride))]))
     counts = torch.tensor([len(level) for level in levels])
     extents, starts = torch.tensor([width, height]) // strides[:, None], counts.cumsum(0) - counts
     weights = (torch.tensor(_BALANCE) / counts).repeat_interleave(counts)
@@ -62,7 +62,7 @@ def detections(logits: Tensor, grid: Grid, sizes: Tensor, threshold: float, over
     on_image = (grid.priors[:, :2] < sizes.flip(1)[:, None]).all(2, keepdim=True)
     probabilities = logits[..., 5:].sigmoid() if class_count > 1 else 1  # A single class has no loss to train it.
     scores = (logits[..., 4:5].sigmoid() * on_image * probabilities).flatten(1)
-    scores, pairs = scores.topk(min(scores.shape[1], _CANDIDATES_PER_DETECTION * most), sorted=False)
+    scores, pairs = highest(scores, _CANDIDATES_PER_DETECTION * most, in_order=False)
     places, classes = pairs // class_count, pairs % class_count
     boxes = clip(decode(pick(logits[..., :4], places), grid.priors[places]), sizes)
     kept, valid = suppress(boxes, scores, classes, (scores > threshold) & has_area(boxes), overlap, most)
