@@ -68,12 +68,13 @@ def test_a_detectors_page(scenes, tmp_path):
         assert set(page.locator("[data-kind=mix] bdi").all_text_contents()) & set(NAMES)
         assert page.locator("#views img").count() == 8
         assert float(page.input_value("#threshold")) == pytest.approx(gallery.threshold)
-        for group, indices in gallery.groups.items():
+        assert list(gallery.groups) == ["sample", "changed", "unsure"]
+        for group, indices in reversed(gallery.groups.items()):
             page.click(f"[data-group={group}]")
             examples = [gallery.examples[index] for index in indices]
             assert page.locator("#examples figcaption").all_text_contents() == [example.name for example in examples]
             scores = sorted(mark[5] for example in examples for mark in example.before + example.after)
-            for threshold in (0.05, scores[len(scores) // 2], 1):
+            for threshold in (0.05, *scores[len(scores) // 2 :][:1], 1):
                 slide(page, threshold)
                 assert page.locator("#examples .box:visible").count() == sum(score >= threshold for score in scores)
         assert FILE_NAME in examples[0].name

@@ -52,7 +52,7 @@ def test_only_the_best_boxes_are_embedded():
     scores = np.random.default_rng(0).random(5000)
     found = marks(np.tile([20.0, 10, 100, 50], (5000, 1)), np.zeros(5000, int), scores, middle((100, 200)))
     assert len(found) == MOST_BOXES
-    assert found[0] == (100, 100, 500, 500, 0, round(scores.max(), 4))
+    assert found[0] == (100, 100, 500, 500, 0, pytest.approx(scores.max(), abs=1e-6))
 
 
 def test_of_a_tiled_image_the_middle_is_shown_with_its_boxes(tmp_path):

@@ -94,9 +94,11 @@ def test_the_page_is_made_again_without_the_plan_or_an_earlier_page(copy, finish
     shutil.rmtree(copy / "checkpoints")
     (copy / "report.html").write_text("<h1>The page of an earlier release</h1>")
     summary = json.loads((copy / "summary.json").read_text())
+    summary["scores"]["delivered"]["target_test"] = 55.5
     (copy / "summary.json").write_text(json.dumps({k: v for k, v in summary.items() if k not in ("metric", "sizes")}))
     report = acclimate.report(copy, device="cpu")
     assert (report.path, report.finished, report.gaps) == (copy / "report.html", True, [])
+    assert report.path.read_text().count("which itself measured") == report.path.read_text().count("measured 55.5") == 1
     for part in ("views", "target_test", "source_val", "curves"):
         assert getattr(evidence_of(copy), part) == getattr(evidence_of(finished), part)
 
@@ -149,13 +151,11 @@ def test_data_that_has_moved_can_be_named(copy, scenes, tmp_path):
 
 
 def test_data_that_has_changed_is_not_passed_off_as_the_runs(copy, finished, scenes):
-    summary = json.loads((copy / "summary.json").read_text())
-    summary["scores"]["delivered"]["target_test"] = 55.5
-    (copy / "summary.json").write_text(json.dumps(summary))
-    text = acclimate.report(copy, target=scenes / "test", device="cpu").text()
-    assert "the run measured 55.5" in text
-    assert "the images of --target have changed" in text
-    assert evidence_of(copy).views == evidence_of(finished).views
+    text = acclimate.report(copy, target=scenes / "test", target_test=scenes / "val.json", device="cpu").text()
+    assert "--target has changed" in text
+    assert "--target-test has changed" in text
+    for part in ("views", "target_test", "gallery"):
+        assert getattr(evidence_of(copy), part) == getattr(evidence_of(finished), part)
 
 
 def test_mistakes_are_refused_and_write_nothing(copy, tmp_path, capsys):

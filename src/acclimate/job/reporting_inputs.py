@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -21,7 +22,7 @@ from acclimate.job.start import is_trained
 from acclimate.job.supply import build_feed
 from acclimate.models.store import load_model
 from acclimate.reporting.material import Material
-from acclimate.reporting.scored import Scored, headline
+from acclimate.reporting.scored import Scored
 from acclimate.reporting.summary import Summary
 from acclimate.terminal import silence
 from acclimate.training.checkpoints import Checkpoints
@@ -30,8 +31,6 @@ from acclimate.training.world import World
 
 _SAMPLE = {"detection": 48, "classification": 200}
 _SPLITS = {"source": ("train",), "source_val": ("val", "test"), "target_test": ("test", "val")}
-# Another device rounds in another way.
-_TOLERATED_DIFFERENCE = 0.5
 
 
 class StoredInputs:
@@ -58,7 +57,7 @@ class StoredInputs:
         self._read_sets()
         scored = {name: Scored(model, {}, {}) for name, model in self._models.items()}
         for role in ("source_val", "target_test"):
-            with self._attempt(role, f"The scores on --{role.replace('_', '-')} cannot be repeated"):
+            with self._attempt(role, "Scores cannot be repeated"):
                 self._score(scored, role)
         feed, sample = self._feed(), _SAMPLE[self._config.task]
         return Material(self._config, scored, self._sets, feed, sample, frozenset(self._absent))
@@ -111,22 +110,13 @@ class StoredInputs:
                 self._sets |= {"source_val": held_out} if held_out else {}
 
     def _score(self, scored: dict[str, Scored], role: str) -> None:
-        """Details that contradict the summary's score would mislead, so such a set is not used."""
         truth = self._sets.pop(role, None)
-        if not isinstance(truth, LabelledSet):
-            return
-        results = {}
-        for name, model in self._models.items():
-            found, scores = score_model(model, truth, World(self._device), f"Scoring {name} on {role}")
-            stated = self._summary and getattr(self._summary.scores.get(name), role, None)
-            if stated is not None and abs(headline(scores) - stated) > _TOLERATED_DIFFERENCE:
-                raise InputError(
-                    f"the run measured {stated:.1f}, and now it is {headline(scores):.1f}. The data or the model has "
-                    "changed since. `acclimate evaluate` scores them as they are now."
-                )
-            results[name] = Scored(model, {**scored[name].found, role: found}, {**scored[name].scores, role: scores})
-        scored |= results
-        self._sets[role] = truth
+        if isinstance(truth, LabelledSet):
+            self._require_unchanged(role, truth)
+            for name, of in scored.items():
+                title = f"Scoring {name} on {role}"
+                of.found[role], of.scores[role] = score_model(of.model, truth, World(self._device), title)
+            self._sets[role] = truth
 
     def _feed(self) -> Feed | None:
         """It shows the run's own views only with the same target images, in the same order."""
@@ -135,8 +125,12 @@ class StoredInputs:
             self._absent.add("feed")
         elif self._config.distill.enabled:
             with self._attempt("feed", "The views of training cannot be repeated"):
-                data = RunData(source, None, target, None, self._probe.facts)
-                if self._plan and data.fingerprints()["target"] != self._plan.data["target"]:
-                    raise InputError("the images of --target have changed since.")
-                return build_feed(self._config, data, model.classes)
+                self._require_unchanged("target", target)
+                return build_feed(self._config, RunData(source, None, target, None, {}), model.classes)
         return None
+
+    def _require_unchanged(self, role: str, data: Any) -> None:
+        """Only the plan knows what the data was. A set's digest does not depend on its role."""
+        digest = RunData(data, None, None, None, self._probe.facts).fingerprints()["source"]
+        if self._plan and digest != self._plan.data.get(role):
+            raise InputError(f"the data of --{role.replace('_', '-')} has changed since the run.")

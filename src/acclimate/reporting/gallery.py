@@ -57,7 +57,7 @@ def make_gallery(material: Material, role: str) -> Gallery:
         classes=[printable(name) for name in names],
         threshold=threshold,
         examples=list(prefetched(example, shown, workers=2)),
-        groups={name: [shown.index(place) for place in group] for name, group in groups.items() if group},
+        groups={name: [shown.index(place) for place in group] for name, group in groups.items()},
         most_boxes=MOST_BOXES,
         tile=tile,
     )

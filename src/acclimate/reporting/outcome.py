@@ -38,9 +38,9 @@ class Outcome:
         start = "Source-only" if self.config.labels == "source" else "Model"
         stage = "pruning" if self.config.prunes else "adaptation" if self.adapted else "the second stage"
         return {
+            "teacher": "Large teacher",
             "source_only": f"{start}, before {stage}",
             "twin": "Source-only, trained equally long",
-            "teacher": "Large teacher",
             "delivered": "Newest checkpoint" if self.summary is None else "Delivered model",
         }
 

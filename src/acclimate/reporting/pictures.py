@@ -44,6 +44,6 @@ def marks(boxes: NDArray, classes: NDArray, scores: NDArray, shown: Window) -> l
     corners = 1000 * (boxes - np.tile((shown.left, shown.top), 2)) / np.tile((shown.width, shown.height), 2)
     inside = np.flatnonzero(((corners[:, :2] < 1000) & (corners[:, 2:] > 0)).all(1) & np.isfinite(scores))
     best = inside[np.argsort(-scores[inside], kind="stable")[:MOST_BOXES]]
-    columns = corners[best].clip(0, 1000).round().astype(int), classes[best], scores[best].astype(float).round(4)
+    columns = corners[best].clip(0, 1000).round().astype(int), classes[best], scores[best].astype(float).round(6)
     rows = zip(*(column.tolist() for column in columns), strict=True)
     return [(x1, y1, x2, y2, index, score) for (x1, y1, x2, y2), index, score in rows]

@@ -19,7 +19,8 @@ const nameOf = (classes, mark) => element("bdi", "", classes[mark[4]]);
 function box(mark, classes, isTrue) {
   const [x1, y1, x2, y2, index, score] = mark;
   const text = isTrue ? `${classes[index]}, a true box` : `${classes[index]} ${score.toFixed(2)}`;
-  const made = isTrue ? element("div", "box true") : element("div", "box", element("span", y1 < 60 ? "inside" : "", text));
+  const place = `${y1 < 60 ? "inside" : ""} ${x1 > 700 ? "leftwards" : ""}`;
+  const made = isTrue ? element("div", "box true") : element("div", "box", element("span", place, text));
   Object.assign(made.style, { left: `${x1 / 10}%`, top: `${y1 / 10}%`, width: `${(x2 - x1) / 10}%`, height: `${(y2 - y1) / 10}%` });
   made.style.setProperty("--colour", colourOf(index));
   made.title = text;
@@ -86,9 +87,10 @@ function showGallery(section, classifies) {
   const buttons = section.querySelectorAll("button");
 
   function applyThreshold() {
-    section.querySelector("output").value = slider.valueAsNumber.toFixed(2);
+    const threshold = slider.valueAsNumber;
+    section.querySelector("output").value = threshold.toFixed(threshold > 0 && threshold < 0.01 ? 4 : 2);
     for (const mark of pictures.querySelectorAll("[data-score]")) {
-      mark.classList.toggle("below", Number(mark.dataset.score) < slider.valueAsNumber);
+      mark.classList.toggle("below", Number(mark.dataset.score) < threshold);
     }
     for (const one of pictures.querySelectorAll(".side")) {
       const shown = one.querySelectorAll(".box:not(.true, .below)").length;
@@ -99,7 +101,7 @@ function showGallery(section, classifies) {
   function showGroup(button) {
     const examples = gallery.groups[button.dataset.group].map((index) => gallery.examples[index]);
     for (const other of buttons) other.setAttribute("aria-pressed", other === button);
-    section.querySelector("#hint").textContent = button.dataset.hint;
+    section.querySelector("#hint").textContent = examples.length ? button.dataset.hint : "There is no such image at the default threshold.";
     pictures.replaceChildren(...examples.map(classifies ? classified : detected));
     if (!classifies) showLegend(section, gallery.classes, examples.flatMap((example) => [...(example.before ?? []), ...example.after]));
     applyThreshold();
