@@ -5,8 +5,13 @@ from dataclasses import astuple
 
 import pytest
 import tiny
+import tiny_classifiers
 import torch
+from class_scenes import write_domains
+from families import detr, gaussian, yolo
+from tiny_runs import log_of
 
+import acclimate
 from acclimate.config import Augment, Optimizer
 from acclimate.data.augment import augmented
 from acclimate.data.draws import random_bits
@@ -116,3 +121,33 @@ def test_a_model_saved_from_the_gpu_loads_on_the_cpu(tmp_path):
     model = tiny.detector(seed=3)
     save_model(StoredModel(on_gpu(model), tiny.model_info()), tmp_path / "model.safetensors")
     torch.testing.assert_close(load_model(tmp_path).detector.state_dict(), model.state_dict(), rtol=0, atol=0)
+
+
+FAMILY_CASES = {name: case for module in (gaussian, yolo, detr) for name, case in module.CASES.items()}
+
+
+@pytest.mark.parametrize("case", FAMILY_CASES.values(), ids=FAMILY_CASES)
+def test_the_other_families_give_the_same_losses(case):
+    model, batch, objective = (
+        tiny.model_info(case.spec).build().eval(),
+        tiny.labelled_batch(),
+        Supervised((), Augment()),
+    )
+    with torch.no_grad():
+        case.spread(model, torch.Generator().manual_seed(0))
+    moved = on_gpu(model)
+    tiny.assert_near(on_cpu(objective(batch.to(GPU), moved, moved).losses), objective(batch, model, model).losses, 1e-2)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("kd-uda", {}), ("kd-uda", {"uda.loss": "dann", "kd.loss": "overhaul"}), ("kd-then-uda", {}), ("tcp", {})],
+    ids=str,
+)
+def test_a_classifier_shrinks_as_on_the_cpu(method, settings, tmp_path):
+    domains, firsts = write_domains(tmp_path / "data"), {}
+    for device in ("cpu", "cuda"):
+        changes = {"method": method, "student": "test_resnet", "device": device}
+        acclimate.adapt(**tiny_classifiers.options(domains, tmp_path / device, settings, **changes))
+        firsts[device] = {key: value for key, value in log_of(tmp_path / device)[0].items() if key.startswith("loss")}
+    assert firsts["cuda"] == pytest.approx(firsts["cpu"], rel=1e-2, abs=1e-4)

@@ -34,8 +34,9 @@ def taught(domains, tmp_path_factory):
 
 
 def test_a_student_learns_the_target_from_its_teacher(domains, tmp_path):
+    rates = {"optimizer.learning_rate": 0.05, "student.optimizer.learning_rate": 0.05}
     summary = acclimate.adapt(
-        **options(domains, tmp_path, steps=80, batch_size=12, target_test=domains / "test", **SMALL)
+        **options(domains, tmp_path, rates, steps=50, batch_size=12, target_test=domains / "test", **SMALL)
     )
     assert (summary.method, summary.metric) == ("kd-uda", "top-1")
     assert summary.scores["delivered"].target_test > 80 and summary.scores["teacher"].target_test > 80
@@ -89,7 +90,7 @@ CHANGES = {
     "augment.smallest_area": 1,
     "student.optimizer.learning_rate": 0.1,
     "student.adapt.rate_factor": 2,
-    "student.norm_statistics": "target",
+    "student.norm_statistics": "source",
 }
 
 

@@ -17,6 +17,8 @@ from acclimate.job.supply import source_to_translate
 
 # The other settings spell out all that these stand for.
 _NAMES = ("method", "burn_in_kind", "task")
+# Unset, they must leave the names of the runs in earlier comparisons as they are.
+_NOT_IN_FORMAT_1 = ("tile", "augment.smallest_area")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,7 @@ class Run:
         """The settings that have an effect. Files count by their content, and not by where they lie."""
         config = self.config
         ignored = {*_NAMES, *LAYOUT_KEYS, *idle_keys(config)} - set(self.kept)
+        ignored |= {key for key in _NOT_IN_FORMAT_1 if self.settings[key] is None}
         values = {key: value for key, value in self.settings.items() if key not in ignored}
         files = {role: self.inputs.fingerprints[role] for role in DATA_KEYS if values.get(role)}
         for key in ("model", "weights", "student.model", "student.weights", "translation.source", "translation.target"):

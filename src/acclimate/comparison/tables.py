@@ -49,7 +49,8 @@ class Comparison:
             "oracles and the methods source-only, mmd, dann and adabn train it alone, without a teacher."
         )
         return [
-            f"{self.metric} on the target test set, as mean ± standard deviation over seeds. Selection: {SELECTION_RULE}.",
+            f"{self.metric} on the target test set, as mean ± standard deviation over seeds. "
+            f"Selection: {SELECTION_RULE}.",
             "The twin is the same training without target images. The gain is taken seed by seed.",
             *([of_students] if self.student else []),
             oracle if self.oracle else "Oracles need --target-labels.",

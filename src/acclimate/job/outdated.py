@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.config import STEP_KEYS
-from acclimate.config.flat import DATA_KEYS
+from acclimate.config.flat import DATA_KEYS, to_config
 from acclimate.config.presets import is_named_model, method_named, preset_names
 from acclimate.errors import InputError
 from acclimate.job.methods import method_settings
@@ -56,6 +56,8 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         replaced |= {*method_settings(method), *method_settings(new_method)}
         replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
         dependents += ["distill.hard", "distill.soft"]
+        if not to_config(method_settings(new_method) | {"method": new_method}).uses_target:
+            replaced |= {key for key in stored if key.startswith("student.")}
         new_kind = method_settings(new_method).get("burn_in_kind") if "burn_in_kind" in replaced else kind
     if (kind == "none") != (options.get("burn_in_kind", new_kind) == "none") and not trained:
         replaced.add("burn_in_steps")
@@ -105,4 +107,5 @@ def _architecture(model: Any) -> str | None:
 def keys_of_the_method(stored: Mapping[str, Any], chosen: Collection[str]) -> set[str]:
     """Those that would undo any other method. Lengths stay, since they are to be the same for all."""
     outdated = {key for name in preset_names("methods") for key in outdated_keys(stored, {"method": name}, chosen)}
+    outdated -= {key for key in stored if key.startswith("student.") and key in ("student.model", *chosen)}
     return outdated - {key for key in STEP_KEYS.values() if stored.get(key) and not stored.get("recipe")}

@@ -73,6 +73,11 @@ class KdUda(nn.Module):
         if self.pruning is not None:
             self.pruning.begin_step(step, steps)
 
+    @property
+    def _sees_target(self) -> bool:
+        adapts = self.phase.adapts and (self.config.uda.loss != "adabn" or len(self._networks) > 1)
+        return adapts or "target" in self.phase.taught
+
     def forward(self, batch: Pairs, student: Classifier, teacher: Classifier) -> Terms:
         """`teacher` is the largest network's copy in eval mode, which teaches once that no longer learns."""
         phase, view = self.phase, (self.config.adapt.source_view, self.config.augment)
@@ -102,7 +107,7 @@ class KdUda(nn.Module):
             with _float32(batch):
                 pooled = seen["source"].pooled, seen["target"].pooled
                 losses[f"loss_{kind}"] = self.trained_with[place]["discrepancy"](*pooled, self.gamma)
-        elif self.phase.adapts and len(self._networks) > 1:
+        elif self._sees_target:
             with torch.no_grad():  # It teaches with the target's statistics, which is all that AdaBN is.
                 seen["target"] = self._pass(network, images, "target")
         return seen, losses
@@ -123,7 +128,8 @@ class KdUda(nn.Module):
 
     def _pass(self, network: Classifier, images: dict[str, Images], domain: str) -> ClassFeatures:
         """One domain at a time, so that a batch norm never mixes them."""
-        is_recorded = self._statistics[network is not self._networks[0]] in ("mixed", domain)
+        policy = self._statistics[network is not self._networks[0]]
+        is_recorded = policy in ("mixed", domain) or not self._sees_target
         with untracked([] if is_recorded else network.modules()):
             return network.features(images[domain], self._with_stages)
 

@@ -1,7 +1,8 @@
 # A classifier on any timm network, whose name needs no prefix. SGD, since KD-UDA's β would not move AdamW.
 name_sets: detector.backbone
 weights: imagenet
-norm_statistics: mixed
+# Each domain is normalised by its own statistics in training, so a blend of the two would suit neither.
+norm_statistics: target
 detector:
   family: classifier
 optimizer:

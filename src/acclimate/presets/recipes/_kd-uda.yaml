@@ -3,6 +3,7 @@ settings:
   - set:
       batch_size: 64
       image_size: 224
+      norm_statistics: mixed
       optimizer: {name: sgd, learning_rate: 0.001, backbone_factor: 1, weight_decay: 0.0005, decay_norms: true, clip_norm: null}
       burn_in: {source_view: [], ema_rate: 0, warmup_steps: 0}
       adapt: {warmup_steps: 0}
