@@ -4,7 +4,6 @@ from copy import deepcopy
 from typing import TypeVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from acclimate.models.layers.conv import Conv, FoldedConv, convolve, in_float32_on_x86, suits_winograd
@@ -28,14 +27,14 @@ class FixedConv(nn.Module):
         return convolve(maps, self.kernels, self.shift, self.stride)
 
 
-class FixedLinear(nn.Module):
+class FixedLinear(nn.Linear):
     def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
+        super().__init__(linear.in_features, linear.out_features, device="meta")
         self.weight, self.bias = linear.weight, linear.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not in_float32_on_x86(inputs):
-            return F.linear(inputs, self.weight, self.bias)
+            return super().forward(inputs)
         # As a 1x1 convolution of one column of pixels, channels last.
         column = inputs.reshape(1, -1, 1, inputs.shape[-1]).permute(0, 3, 1, 2)
         kernels = self.weight[:, None, None].permute(0, 3, 1, 2)
