@@ -18,6 +18,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name != "test_demo.py")
 
 
+@pytest.fixture(autouse=True)
+def whole_reports(monkeypatch):
+    """A run only announces a part of its report that failed, and no test would notice that."""
+    monkeypatch.setattr("acclimate.job.reporting.notify", pytest.fail)
+
+
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("scenes"), np.random.default_rng(0)

@@ -19,6 +19,7 @@ from acclimate.job.conclusion import score_models, summarise, write_summary
 from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.reporting import write_report
+from acclimate.job.reporting_again import report_again
 from acclimate.job.request import Request
 from acclimate.job.resolve import read_data, require_objectives, require_workable, resolve
 from acclimate.job.resuming import require_same_data, resumed_config
@@ -79,6 +80,8 @@ def _run(request: Request) -> Summary:
             require_same_data(plan, data, config, folder)
             if world.from_leader(folder.is_finished):
                 world.notify(f"{folder.path} has finished already.")
+                if world.leads and not folder.report.exists():
+                    report_again(folder, {}, config.device)
                 return world.from_leader(lambda: Summary.model_validate_json(folder.summary.read_bytes()))
             prepared = _resume(plan.model_copy(update={"config": config}), data, folder, world)
 
