@@ -34,7 +34,7 @@ def taught(domains, tmp_path_factory):
 
 
 def test_a_student_learns_the_target_from_its_teacher(domains, tmp_path):
-    rates = {"optimizer.learning_rate": 0.05, "student.optimizer.learning_rate": 0.05}
+    rates = {"optimizer.learning_rate": 0.05, "student.optimizer.learning_rate": 0.02}
     summary = acclimate.adapt(
         **options(domains, tmp_path, rates, steps=50, batch_size=12, target_test=domains / "test", **SMALL)
     )
@@ -186,6 +186,7 @@ def test_a_recipe_has_the_papers_settings_for_each_task(domains, tmp_path):
     assert config.target == config.target_test == tmp_path / "dslr"
     for own, schedule in ((config, "inverse"), (config.of_student, "constant")):
         optimizer = own.optimizer
+        assert own.adapt.rate_factor == 1
         assert (optimizer.learning_rate, optimizer.backbone_factor, optimizer.schedule) == (0.001, 1, schedule)
 
 

@@ -60,6 +60,8 @@ def finish_student(
     for key in ("weights", "optimizer.learning_rate"):
         if key in student.reasons:
             settings.reasons[f"student.{key}"] = student.reasons[key]
+    if student.config.micro_batch_size > config.micro_batch_size:
+        settings.derive("micro_batch_size", student.config.micro_batch_size, student.reasons["micro_batch_size"])
     if not config.uda.enabled:
         _derive_terms(settings, student.config.detector)
 

@@ -63,7 +63,8 @@ class KdUda(nn.Module):
         self.pruning = ChannelPruning(networks[0], config) if config.prunes else None
         self.begin_step(0)
 
-    def begin_step(self, step: int) -> None:
+    def begin_step(self, step: int) -> int:
+        """Returns the step that the rates go by: each phase has the whole of their schedule."""
         steps = self.config.uda.schedule_steps or self.config.steps or 1
         place, into = divmod(min(step, steps - 1) * len(self._phases), steps)
         self.phase = self._phases[place]
@@ -72,6 +73,7 @@ class KdUda(nn.Module):
         self.beta = first * (last / first) ** (into / steps)
         if self.pruning is not None:
             self.pruning.begin_step(step, steps)
+        return into if len(self._phases) > 1 else step
 
     @property
     def _sees_target(self) -> bool:

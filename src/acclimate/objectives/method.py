@@ -60,9 +60,9 @@ class Method(nn.Module):
         own = [helper for helper in self.helpers if helper is not self._joint] if place == 0 else []
         return nn.ModuleList(own if self._joint is None else [*own, self._joint.trained_with[place]])
 
-    def begin_step(self, step: int) -> None:
-        if self._joint is not None:
-            self._joint.begin_step(step)
+    def begin_step(self, step: int) -> int:
+        """Returns the step of the rates' schedule."""
+        return step if self._joint is None else self._joint.begin_step(step)
 
     def before_update(self) -> None:
         """The gradients are whole, and the same in every process."""

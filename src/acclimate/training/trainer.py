@@ -67,8 +67,8 @@ class Trainer:
         moved = {id(batch): batch for batch in batches}  # Objectives of one domain share theirs.
         moved = {key: batch.to(self.world.device) for key, batch in moved.items()}
         batches = [moved[id(batch)] for batch in batches]
-        self.method.begin_step(self.steps_done)
-        rates = [learner.begin_step(self.steps_done) for learner in self.learners]
+        scheduled = self.method.begin_step(self.steps_done)
+        rates = [learner.begin_step(scheduled) for learner in self.learners]
         terms = self._accumulate_within_memory(batches)
         norms = self._finish_gradients()
         terms["gradient_norm"] = torch.stack(list(norms.values())).norm() / self.world.size

@@ -7,3 +7,6 @@ uda:
   loss: mmd
 kd:
   order: uda-then-kd
+student:  # As in kd-uda.
+  optimizer.schedule: constant
+  adapt.rate_factor: 3

@@ -8,10 +8,10 @@ detector:
 optimizer:
   name: sgd
   schedule: inverse
-  backbone_factor: 0.2
+  backbone_factor: 0.1
   weight_decay: 0.0005
   clip_norm: 20
 augment:
   multi_scale: false
   smallest_area: 0.25
-base_rate: {rate: 0.02, batch_size: 32}
+base_rate: {rate: 0.01, batch_size: 32}

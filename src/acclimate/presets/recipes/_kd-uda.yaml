@@ -8,6 +8,8 @@ settings:
       burn_in: {source_view: [], ema_rate: 0, warmup_steps: 0}
       adapt: {warmup_steps: 0}
       augment: {smallest_area: 0.08}
+  - when: {method: [kd-uda, uda-then-kd]}
+    set: {student.adapt.rate_factor: 1}
   - when: {method: tcp}
     set:
       optimizer: {learning_rate: 0.01, backbone_factor: 0.2}
