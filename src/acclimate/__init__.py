@@ -1,4 +1,4 @@
-"""Adapt an object detector to a new site, season or sensor from unlabelled images."""
+"""Adapt an object detector or classifier to a new site, season or sensor from unlabelled images."""
 
 from acclimate.commands.check import check
 from acclimate.commands.compare import compare

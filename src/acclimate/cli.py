@@ -15,7 +15,7 @@ from acclimate.errors import AcclimateError, InputError
 
 app = App(
     name="acclimate",
-    help="Adapt an object detector to a new site, season or sensor from unlabelled images.",
+    help="Adapt an object detector or classifier to a new site, season or sensor from unlabelled images.",
     suppress_keyboard_interrupt=False,
     help_format="plaintext",
     default_parameter=Parameter(negative=(), consume_multiple=True),
