@@ -29,8 +29,12 @@ from acclimate.terminal import silence
 from acclimate.training.world import World
 
 DETECTORS = (
-    *("rcnn-small", "rcnn:convnext_atto.d2_in1k", "rcnn-r50@imagenet", "vitdet-b@none", "yolov5n"),
-    *("hf:facebook/detr-resnet-50", "deformable-detr"),
+    "rcnn-small",
+    "rcnn-r50@imagenet",
+    "vitdet-b@none",
+    "yolov5n",
+    "hf:facebook/detr-resnet-50",
+    "deformable-detr",
 )
 CLASSIFIERS = ("resnet18.tv_in1k", "mobilenetv3_large_100.ra_in1k")
 CPU = torch.device("cpu")

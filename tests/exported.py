@@ -38,7 +38,6 @@ def run(session, image):
 
 
 def assert_like_predict(found, expected):
-    """The tolerances leave room for the few pixels that the two resizes round differently."""
     assert [(values.dtype, values.shape) for values in found.values()] == [
         (np.float32, (len(expected), 4)),
         (np.float32, (len(expected),)),

@@ -14,12 +14,16 @@ from exported import assert_like_predict, classifier, detector, run
 from families import detr, gaussian, rcnn, yolo
 
 from acclimate.config import ClassifierSpec
+from acclimate.config.classifier import Bottleneck
+from acclimate.config.detr import DetrSpec
 from acclimate.deploy.model import Model
 from acclimate.exporting.check import open_session
 from acclimate.exporting.run import export_model
 
-SHAPES = ((50, 170), (131, 77), (64, 64), (9, 7))
+# They scale by powers of two, where both resizes round alike. `test_preparation` has the others.
+SHAPES = ((64, 110), (222, 128), (40, 256), (8, 9))
 SWIN = {"depths": [1, 2, 1, 1], "embed_dim": 12, "num_heads": [1, 1, 1, 1]}
+SHALLOW_DEFORMABLE = detr.NETWORKS["deformable"] | {"decoder_layers": 1, "num_feature_levels": 1}
 on_request = pytest.mark.skipif("ACCLIMATE_EXPORT_ALL" not in os.environ, reason="set ACCLIMATE_EXPORT_ALL=1")
 
 
@@ -33,11 +37,22 @@ def yolo_on_resnet():
     return detector(yolo.CASES["yolo"], spec=yolo.SPEC.model_copy(update={"backbone": "test_resnet"}))
 
 
+def lively_detr(name):
+    """RT-DETR's folded norms start near zero. Every place would score alike, and rounding alone would choose the queries."""
+    stored = detector(detr.case(name))
+    for key, buffer in stored.detector.named_buffers():
+        if key.endswith(".scale"):
+            buffer.fill_(1)
+    return stored
+
+
 DETECTORS = {
-    "gaussian-rcnn": lambda: detector(gaussian.CASES["gaussian"]),
-    "vitdet": vitdet,
+    "gaussian-rcnn": lambda: detector(gaussian.CASES["gaussian"], tiny.spec(**gaussian.PARTS, backbone_stages=3)),
+    "vitdet": lambda: vitdet(canvas="square"),
     "yolo": yolo_on_resnet,
-    "deformable-detr": lambda: detector(detr.case("deformable"), canvas="square"),
+    "deformable-detr": lambda: detector(
+        detr.case("deformable"), DetrSpec(network=SHALLOW_DEFORMABLE, max_detections=10)
+    ),
 }
 OTHER_DETECTORS = {
     "torchvision": lambda: detector(rcnn.CASES["rcnn-torchvision"], resize="torch-bilinear"),
@@ -47,7 +62,7 @@ OTHER_DETECTORS = {
     "vit": lambda: detector(rcnn.CASES["rcnn-frozen-vit"]),
     "swin": lambda: detector(rcnn.case(backbone="swin_tiny_patch4_window7_224", backbone_options=SWIN)),
     "yolo-as-published": lambda: detector(yolo.CASES["yolo"]),
-    **{name: lambda name=name: detector(detr.case(name)) for name in detr.NETWORKS},
+    **{name: lambda name=name: lively_detr(name) for name in detr.NETWORKS},
 }
 MAKERS = [
     *(pytest.param(make, id=name) for name, make in DETECTORS.items()),
@@ -79,15 +94,20 @@ def test_a_detector_finds_what_predict_finds(make, tmp_path):
         assert_like_predict(run(session, image), result)
 
 
+NECK = Bottleneck(conv="layer2.0.conv1", norm="layer2.0.bn1", reader="layer2.0.conv2", width=5)
+
+
 @pytest.mark.parametrize(
-    "backbone",
+    "spec",
     [
-        "test_vit",  # Its table of positions is enlarged for 224 px.
-        *(pytest.param(name, marks=on_request) for name in ("test_convnext", "mobilenetv3_small_050")),
+        pytest.param({"backbone": "test_vit"}, id="vit"),  # Its table of positions is enlarged for 224 px.
+        pytest.param({"backbone": "test_resnet", "pruned": [NECK]}, id="pruned-resnet"),
+        pytest.param({"backbone": "test_convnext"}, id="other-convnext", marks=on_request),
+        pytest.param({"backbone": "mobilenetv3_small_050"}, id="other-mobilenet", marks=on_request),
     ],
 )
-def test_a_classifier_gives_the_probabilities_of_predict(backbone, tmp_path):
-    stored, random = classifier(ClassifierSpec(backbone=backbone), side=224), np.random.default_rng(0)
+def test_a_classifier_gives_the_probabilities_of_predict(spec, tmp_path):
+    stored, random = classifier(ClassifierSpec(**spec), side=224), np.random.default_rng(0)
     session = exported(stored, None, tmp_path)
     images = [tiny.scene(shape, 3, random)[0] for shape in SHAPES]
     expected = np.array([list(r.probabilities.values()) for r in Model(stored, torch.device("cpu")).predict(images)])

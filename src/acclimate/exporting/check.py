@@ -56,8 +56,6 @@ class Check:
         as_written, unlimited = self._compared(image, place, lifted=True)
         as_written.require(place)
         unlimited.require(place)
-        if not unlimited.same:
-            raise Disagreement(f"the model gives no result to compare on {place}, at any threshold")
         return unlimited
 
     def image(self, image: Pixels, place: str) -> Agreement:

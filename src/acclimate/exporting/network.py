@@ -14,6 +14,7 @@ from onnxscript import opset18
 from onnxscript.optimizer import optimize_ir
 from torch import Tensor, nn
 from torch.export import Dim
+from torch.overrides import TorchFunctionMode
 
 from acclimate.data.batch import CANVAS_MULTIPLE, Images
 from acclimate.exporting.preparation import OPSET, canvas_multiple
@@ -42,7 +43,8 @@ class Network(nn.Module):
     ) -> tuple[Tensor, ...]:
         detector = self.detector
         detector.spec = detector.spec.model_copy(update={"min_score": min_score})
-        features = detector.features(Images(pixels, sizes))
+        with _OpenSizes():
+            features = detector.features(Images(pixels, sizes))
         if detector.task == "classification":
             return (features.logits[0].softmax(0),)
         found = detector.detect(features)
@@ -50,6 +52,20 @@ class Network(nn.Module):
         extent = original.flip(0).repeat(2).float()
         boxes = (found.corners[0] * extent / sizes[0].flip(0).repeat(2)).minimum(extent)
         return tuple(values.index_select(0, kept) for values in (boxes, found.scores[0], found.classes[0]))
+
+
+class _OpenSizes(TorchFunctionMode):
+    """transformers' Deformable DETR passes sizes to two functions that would fix them. These forms do not."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.as_tensor and isinstance(args[0], list):
+            return torch.tensor(*args, **kwargs)
+        if func is torch.linspace and isinstance(args[-1], torch.SymInt):
+            start, end, steps = args
+            span, gaps = (torch.full((), value, **kwargs) for value in (end - start, steps - 1))
+            return start + torch.arange(steps, **kwargs) * (span / gaps.clamp(min=1))
+        return func(*args, **kwargs)
 
 
 def traced(stored: StoredModel) -> onnx.ModelProto:

@@ -92,6 +92,8 @@ def _checked(check: Check, images: Sequence[Path]) -> Agreement:
         for done, path in enumerate(images, len(SHAPES) + 1):
             real += check.image(np.asarray(decode(path)), str(path))
             show(done)
+    if not synthetic.same:
+        raise Disagreement("the model gives no result to compare on the test images, at any threshold")
     # They are judged together, since one may hold too few objects to tell a tie from a fault.
     real.require("the images of --check-on")
     return synthetic + real

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from acclimate.models.detr.layers import Float32Linear, ToFloat32
+from acclimate.models.detr.layers import Float32Linear, SinePositions, ToFloat32
 from acclimate.models.detr.scoring import Focal, Scoring, Softmax, Varifocal
 
 _PRIOR_LOGIT = -math.log(99)
@@ -102,11 +102,14 @@ class RtDetr(Kind):
 
     def prepare(self, network: Any) -> None:
         _give_float32(network.model.decoder_input_proj)
+        for layer in network.model.encoder.aifi:
+            layer.position_embedding = SinePositions(layer.position_embedding)
 
     def predict(self, network: Any, pixels: Tensor, inside: Tensor, sizes: Tensor, strides: list[int]) -> Prediction:
         """These models ignore the mask, so their boxes are in shares of the canvas. The first layer is the encoder."""
         height, width = pixels.shape[2:]
-        if margin := _room_for_queries(height, width, strides, network.config.num_queries):
+        margin = _room_for_queries(height, width, strides, network.config.num_queries)
+        if torch.compiler.is_exporting() or margin:
             pixels = nn.functional.pad(pixels, (0, margin, 0, margin))
         result = network.model(pixels)
         logits = torch.cat([result.enc_topk_logits[None], result.intermediate_logits.transpose(0, 1)])
@@ -154,7 +157,8 @@ def _as_maps(tokens: Tensor, pixels: Tensor, strides: list[int]) -> list[Tensor]
 
 def _room_for_queries(height: int, width: int, strides: list[int], queries: int) -> int:
     """The rows and columns to add to a canvas so that its feature maps have a place for every query."""
-    more, step = 0, max(strides)
-    while sum(((height + more) // s) * ((width + more) // s) for s in strides) < queries:
-        more += step
-    return more
+    step = max(strides)
+    enough = math.ceil(math.sqrt(queries / sum((step // s) ** 2 for s in strides)))
+    places = (sum(((height + n * step) // s) * ((width + n * step) // s) for s in strides) for n in range(enough))
+    # Margins that are too small are counted, not searched, so that an exported graph can do the same.
+    return step * sum(torch.sym_min(1, torch.sym_max(0, queries - count)) for count in places)

@@ -1,4 +1,7 @@
-"""Layers that take the place of transformers' own, for speed or for precision. Weights keep their names."""
+"""Layers that take the place of transformers' own, for speed, precision or export. Weights keep their names."""
+
+from importlib import import_module
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,3 +24,17 @@ class ToFloat32(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps.float()
+
+
+class SinePositions(nn.Module):
+    """RT-DETR's and D-FINE's. Their own layer casts the size to `int`, which would fix it in an exported graph."""
+
+    def __init__(self, own: Any) -> None:
+        super().__init__()
+        self.own = own
+
+    def forward(self, **place: Any) -> Tensor:
+        if not torch.compiler.is_exporting():
+            return self.own(**place)
+        table = import_module(type(self.own).__module__).build_2d_sinusoidal_position_embedding
+        return table(**place, embed_dim=self.own.embed_dim, temperature=self.own.temperature)[None]
