@@ -110,6 +110,13 @@ def test_no_cell_is_a_formula_and_the_ids_are_the_users(site, tmp_path):
     assert (rows[0]["file"], rows[0]["image_id"]) == ("'-1.png", "99")
 
 
+def test_tables_of_several_runs_can_be_joined(site, tmp_path):
+    tables = [acclimate.predict(site, site / "photos" / name, out=tmp_path / f"{name}.csv") for name in NAMES[:2]]
+    (tmp_path / "joined.csv").write_bytes(b"".join(table.output.path.read_bytes() for table in tables))
+    joined = read_labelled(tmp_path / "joined.csv", print)
+    assert np.diff(joined.offsets).tolist() == [len(table.boxes) for table in tables]
+
+
 def test_output_names_are_distinct_and_stay_in_their_folder():
     names = ["../x/a.jpg", "/x/A.png", "x/a_jpg.png", "x/a.jpg", "C:/.b\n.png", "x/" + 250 * "é" + ".png"]
     assert output_stems(names) == ["x/a_jpg_2", "x/A_png", "x/a_jpg", "x/a_jpg_3", "C_/_b_", "x/" + 100 * "é"]

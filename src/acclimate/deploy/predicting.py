@@ -54,13 +54,15 @@ def write_predictions(
     _require_apart(images, output, draw)
     output.require_replaceable()
     entries = list_image_entries(images, notify)
+    if not entries:
+        raise InputError(f"{images}: there is no image. Pass a folder of JPEG, PNG, TIFF, BMP or WebP files.")
     if output.is_folder and any(entry.path.is_relative_to(output.path.absolute()) for entry in entries):
         raise InputError(f"--out {output.path} holds the images that are to be read. Name another folder.")
 
     skipped: dict[Path, str] = {}
     facts = np.zeros((len(entries), 3), np.int64)  # Height, width and boxes. A skipped image has no height.
     with ExitStack() as stack:
-        names, rows = [entry.name for entry in entries], stack.enter_context(tempfile.TemporaryFile())
+        names, rows = tuple(entry.name for entry in entries), stack.enter_context(tempfile.TemporaryFile())
         writers = [stack.enter_context(picture_writer(draw, model.classes, names))] if draw else []
         writers.append(stack.enter_context(output.writer(model.classes, entries, notify)))
         for image in _predicted(model, entries, threshold, tile, skipped):
@@ -70,15 +72,12 @@ def write_predictions(
             facts[image.index] = *image.size, len(image.boxes)
             rows.write(np.rec.fromarrays([image.boxes, image.classes, image.scores], _ROW).tobytes())
         if not facts.any():
-            cause = next(iter(skipped.values()), "Pass a folder of JPEG, PNG, TIFF, BMP or WebP files.")
-            raise InputError(f"{images}: there is no readable image. {cause}")
+            raise InputError(f"{images}: there is no readable image. {skipped[entries[0].path]}")
         table = _mapped(rows)
 
-    is_read = facts[:, 0] > 0
-    paths, names_read, ids = zip(
-        *((e.path, e.name, e.id) for e, read in zip(entries, is_read, strict=True) if read), strict=True
-    )
-    image_set, offsets = ImageSet(paths, names_read, ids, facts[is_read, :2]), np.append(0, facts[is_read, 2].cumsum())
+    paths, ids = tuple(entry.path for entry in entries), tuple(entry.id for entry in entries if entry.id is not None)
+    read = np.flatnonzero(facts[:, 0]).tolist()
+    image_set, offsets = ImageSet(paths, names, ids, facts[:, :2]).take(read), np.append(0, facts[read, 2].cumsum())
     columns = table["box"], table["class"], table["score"]
     return Written(image_set, model.classes, offsets, *columns, output, threshold, skipped)
 

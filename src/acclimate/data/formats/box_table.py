@@ -24,16 +24,14 @@ _NEEDED = ("file", "class", "score", *_CORNERS)
 
 
 class _Row(NamedTuple):
+    """`image` is a key that tells the images apart."""
+
+    image: str
     line: int
     cells: dict[str, str]
     name: str
     score: float
     box: Box
-
-    @property
-    def image(self) -> str:
-        """Tells images apart: labels may list one file under several ids."""
-        return self.cells.get("imageid") or self.cells["file"]
 
 
 def is_box_table(table: Table) -> bool:
@@ -87,6 +85,10 @@ def _read_rows(path: Path) -> list[_Row]:
     problems: list[str] = []
     rows = list(_parsed(table, path, problems))
     refuse(problems)
+    # Labels may list one file under several ids. But in tables that were joined, one id may stand for several files.
+    ids = {(row.cells.get("imageid"), row.image) for row in rows}
+    if len({image_id for image_id, _ in ids if image_id}) == len(ids):
+        return [row._replace(image=row.cells["imageid"]) for row in rows]
     return rows
 
 
@@ -99,6 +101,6 @@ def _parsed(table: Table, path: Path, problems: list[str]) -> Iterator[_Row]:
             if not cells["file"]:
                 raise ValueError("it names no file. Give the image's name, or remove the line.")
             score, x1, y1, x2, y2 = (number(cells[name].replace(",", "."), name) for name in ("score", *_CORNERS))
-            yield _Row(line, cells, class_name(cells["class"]), score, (x1, y1, x2, y2))
+            yield _Row(cells["file"], line, cells, class_name(cells["class"]), score, (x1, y1, x2, y2))
         except ValueError as reason:
             problems.append(f"{path}, line {line}: {reason}")

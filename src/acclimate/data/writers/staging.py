@@ -20,7 +20,7 @@ def require_own_folder(folder: Path, option: str) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{option} {folder} is a file, and this format is a folder. Name a new folder.")
     seal = folder / _SEAL
-    if (fingerprint := _fingerprint(folder)) and not (seal.is_file() and seal.read_bytes() == fingerprint.encode()):
+    if any(_listing(folder)) and not (seal.is_file() and seal.read_bytes() == _fingerprint(folder).encode()):
         cause = "has changed since this command wrote it" if seal.exists() else "holds files of its own"
         raise InputError(f"{option} {folder} {cause}, which would be lost. Name a new folder, or delete it.")
 
@@ -62,12 +62,17 @@ def replacing(folder: Path, option: str) -> Iterator[Path]:
 
 
 def _fingerprint(folder: Path) -> str:
-    """Of the names, sizes and times of all files and links. Empty if there are none."""
-    digest, is_empty = hashlib.sha256(), True
+    digest = hashlib.sha256()
+    for entry in _listing(folder):
+        digest.update(entry)
+    return digest.hexdigest()
+
+
+def _listing(folder: Path) -> Iterator[bytes]:
+    """The name, size and time of each file and link."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if name not in _NOT_CONTENT)
         links = [name for name in folders if Path(parent, name).is_symlink()]
         for path in (Path(parent, name) for name in sorted(files + links) if name not in _NOT_CONTENT):
-            facts, is_empty = path.lstat(), False
-            digest.update(ascii((path.relative_to(folder).as_posix(), facts.st_size, facts.st_mtime_ns)).encode())
-    return "" if is_empty else digest.hexdigest()
+            facts = path.lstat()
+            yield ascii((path.relative_to(folder).as_posix(), facts.st_size, facts.st_mtime_ns)).encode()
