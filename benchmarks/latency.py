@@ -21,9 +21,9 @@ from acclimate.data.images import decode
 from acclimate.data.reading import read_images
 from acclimate.exporting.check import open_session
 from acclimate.hardware import fastest_precision
+from acclimate.job.networks import starting_model
 from acclimate.job.request import make_request
 from acclimate.job.resolve import resolve
-from acclimate.job.start import starting_model
 from acclimate.models.store import save_model
 from acclimate.terminal import silence
 from acclimate.training.world import World

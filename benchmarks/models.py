@@ -30,9 +30,9 @@ def measure(model: str, args: argparse.Namespace) -> dict[str, Any]:
 
     from acclimate.deploy.model import Model
     from acclimate.hardware import choose_device, reusing_freed_memory
+    from acclimate.job.networks import starting_model
     from acclimate.job.request import make_request
     from acclimate.job.resolve import resolve
-    from acclimate.job.start import starting_model
     from acclimate.job.supply import build_feed
     from acclimate.training.feed import build_trainer
     from acclimate.training.world import World

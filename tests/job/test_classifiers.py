@@ -13,6 +13,7 @@ from tiny_runs import log_of, same_weights, timeless_log
 
 import acclimate
 from acclimate.config.recipes import recipe_names
+from acclimate.job.networks import learners_of
 from acclimate.job.request import make_request
 from acclimate.job.resolve import resolve
 from acclimate.training.trainer import Trainer
@@ -86,6 +87,7 @@ CHANGES = {
     "kd.assistant": "test_efficientnet",
     "kd.temperature": 0.01,
     "kd.alpha": 0.1,
+    "kd.rate_factor": 1,
     "kd.beta": [0.5, 0.6],
     "augment.smallest_area": 1,
     "student.optimizer.learning_rate": 0.1,
@@ -141,10 +143,14 @@ def test_two_processes_train_the_teacher_and_leave_an_idle_student_alone(domains
 
 
 def test_adabn_gives_a_trained_model_the_targets_statistics_and_nothing_else(domains, taught, tmp_path):
-    acclimate.adapt(**options(domains, tmp_path, method="adabn", model=taught, weights=None, steps=None))
+    acclimate.adapt(
+        **options(domains, tmp_path, method="adabn", model=taught, image_size=544, weights=None, steps=None)
+    )
     before, after = load_file(taught / "model.safetensors"), load_file(tmp_path / "model.safetensors")
     changed = {name.rpartition(".")[2] for name in before if not before[name].equal(after[name])}
     assert changed == {"running_mean", "running_var", "num_batches_tracked"}
+    given = make_request(tmp_path, {"config": tmp_path / "config.yaml", "method": "mmd", "batch_size": 20}, 0).given
+    assert not given.keys() & {"steps", "adapt.rate_factor", "micro_batch_size"}
 
 
 def test_a_transformer_self_trains_at_any_size(domains, tmp_path):
@@ -167,10 +173,12 @@ def test_compare_gives_all_baselines_equal_steps_and_the_students_size(domains, 
     def shapes(run):
         return {name: tensor.shape for name, tensor in load_file(tmp_path / run / "model.safetensors").items()}
 
-    small = shapes(results["kd-uda"]["runs"]["method"])
+    small = shapes(results["mmd"]["runs"]["twin"])
+    pruned = json.loads((tmp_path / results["tcp"]["runs"]["method"] / "summary.json").read_text())
+    assert pruned["scores"]["teacher"]["target_test"] is not None
     for method, result in results.items():
         assert (shapes(result["runs"]["method"]) == small) == (method != "tcp")
-        assert shapes(result["runs"]["twin"]) == small
+        assert result["runs"]["twin"] == results["mmd"]["runs"]["twin"]
         assert len({len(log_of(tmp_path / run)) for run in result["runs"].values()} | {result["steps"]}) == 1
 
 
@@ -184,10 +192,10 @@ def test_a_recipe_has_the_papers_settings_for_each_task(domains, tmp_path):
     assert (config.method, config.detector.backbone, config.steps) == ("kd-uda", "resnet50.tv_in1k", 400 * (2817 // 32))
     assert (config.batch_size, config.image_size, config.augment.smallest_area) == (64, 224, 0.08)
     assert config.target == config.target_test == tmp_path / "dslr"
-    for own, schedule in ((config, "inverse"), (config.of_student, "constant")):
+    for own in learners_of(config):
         optimizer = own.optimizer
         assert own.adapt.rate_factor == 1
-        assert (optimizer.learning_rate, optimizer.backbone_factor, optimizer.schedule) == (0.001, 1, schedule)
+        assert (optimizer.learning_rate, optimizer.backbone_factor, optimizer.schedule) == (0.001, 1, "inverse")
 
 
 def test_another_student_under_a_runs_config_gets_settings_of_its_own(taught, tmp_path):
@@ -211,6 +219,10 @@ def test_another_student_under_a_runs_config_gets_settings_of_its_own(taught, tm
         ({"student": "test_vit"}, {"kd.loss": "overhaul"}, "is for ResNets"),
         ({"method": "uda-then-kd", **SMALL}, {"kd.loss": "rkd"}, "gives it none"),
         ({"method": "source-only", **SMALL}, {}, "learns from a model that adapts"),
+        ({"source": "nowhere", "method": "mmd"}, {}, "no such file or folder"),
+        ({"batch_size": 2}, {}, "two images of each domain"),
+        ({"method": "kd-then-uda", "steps": 2, **SMALL}, {}, "at least 3"),
+        (SMALL, {"kd.assistant": "levit_128s"}, "kd.assistant: levit_128s does not take"),
         ({}, {"kd.alpha": 0.5}, "no --student"),
         (SMALL, {"student.optimizer.learning_rate": -1}, "student.optimizer.learning_rate is -1"),
         (SMALL, {"student.optimiser.name": "sgd"}, "Did you mean student.optimizer.name"),

@@ -3,10 +3,17 @@
 import json
 
 import pytest
+import tiny
+import torch
+from families import detr, yolo
 from safetensors.torch import load_file
 from tiny_runs import TINY, log_of, options, same_weights
 
 import acclimate
+from acclimate.job.request import make_request
+from acclimate.job.resolve import resolve
+from acclimate.models.cost import flops
+from acclimate.training.world import World
 
 NARROW = {f"student.{key}": value for key, value in TINY.items() if key.startswith("detector.")}
 NARROW |= {"student.detector.pyramid_channels": 16, "student.detector.backbone": "resnet10t"}
@@ -49,7 +56,7 @@ def test_across_families_a_new_student_burns_in_alone_and_learns_from_pseudo_lab
     assert {key for key in first if key.startswith("loss")} == {
         f"loss_student_{t}" for t in ("objectness", "class", "box")
     }
-    assert last["pseudo_boxes"] > 0 and last["loss_student_hard_box"] > 0
+    assert last["student_pseudo_boxes"] > 0 and last["loss_student_hard_box"] > 0
     assert acclimate.load(tmp_path).info.architecture.name == "yolov5n"
 
 
@@ -59,6 +66,19 @@ def test_compare_gives_what_adapt_does_and_shares_the_students_burn_in_with_its_
     assert same_weights(tmp_path / result.runs["method"], taught)
     assert same_weights(tmp_path / result.runs["twin"], taught, "source_only.safetensors")
     assert len(list((tmp_path / "runs").iterdir())) == 4
+
+
+def test_a_student_without_a_burn_in_is_not_held_back_like_a_trained_one(scenes, tmp_path):
+    values = options(scenes, tmp_path, student="yolov5n", burn_in_steps=0)
+    resolved = resolve(make_request(values.pop("out"), values, 0), World(torch.device("cpu")))
+    student = resolved.settings.config.of_student
+    assert (student.norm_statistics, student.adapt.rate_factor) == ("source", 1)
+
+
+@pytest.mark.parametrize("case", [*detr.CASES.values(), *yolo.CASES.values()], ids=[*detr.CASES, *yolo.CASES])
+def test_the_flops_of_every_family_are_counted(case):
+    network, images = tiny.model_info(case.spec).build(), tiny.labelled_batch().images
+    assert flops(network, images)[0] == pytest.approx(len(images) * flops(network, images[:1])[0], rel=0.2)
 
 
 @pytest.mark.parametrize(

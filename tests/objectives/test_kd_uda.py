@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from acclimate.config import ClassifierSpec, Config
 from acclimate.config.flat import to_config
 from acclimate.data.batch import Batch, Boxes, Images, LabelledBatch, Pairs
-from acclimate.job.student import learners_of, trainer_for
+from acclimate.job.networks import learners_of, trainer_for
 from acclimate.models.cost import flops
 from acclimate.models.families import build_detector
 from acclimate.objectives.discrepancy import mmd
@@ -29,7 +29,7 @@ SETTINGS = {
     "student.model": "timm:test_resnet",
     "student.detector.family": "classifier",
     "student.detector.backbone": "test_resnet",
-    "student.optimizer.learning_rate": 0.03,
+    "student.optimizer.learning_rate": 0.01,
     "student.optimizer.weight_decay": 0,
     "optimizer.learning_rate": 0.01,
     "optimizer.weight_decay": 0,
@@ -176,7 +176,8 @@ def test_pruning_meets_the_students_flops_even_if_it_ends_early(steps):
     trainer.method.begin_step(steps)
     trainer.method.teacher.update(copy=True)
     silenced = network.eval().features(images(3)).logits
-    trainer.method.finish()
+    unpruned, _ = trainer.method.finish()
+    assert all(norm.weight.all() for norm in unpruned.modules() if isinstance(norm, torch.nn.BatchNorm2d))
     budget = flops(build_detector(ClassifierSpec(backbone="test_resnet"), 3).eval(), images(3))[0]
     assert 0.98 * budget < flops(network, images(3))[0] <= budget
     rebuilt = build_detector(network.spec, 3).eval()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import accumulate
-from pathlib import Path
 
 from acclimate.comparison.folder import ComparisonFolder
 from acclimate.comparison.plan import Entry, Plan
@@ -41,7 +40,7 @@ def collect(plan: Plan, folder: ComparisonFolder, failures: Mapping[str, str]) -
         oracle=None if oracle is None else _ORACLES[oracle.config.labels],
         warnings=warnings,
         metric=configs[0].metric,
-        student=next((Path(c.student["model"]).name.removeprefix("timm:") for c in configs if c.has_student), None),
+        has_students=any(config.has_student for config in configs),
     )
 
 

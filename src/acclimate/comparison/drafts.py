@@ -13,7 +13,7 @@ from acclimate.comparison.runs import Inputs
 from acclimate.comparison.twins import without_target
 from acclimate.config import STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, to_config
-from acclimate.config.presets import method_named
+from acclimate.config.presets import is_named_model, method_named
 from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job import rules
@@ -96,7 +96,7 @@ def _given(shared: Mapping[str, Any], row: Row) -> dict[str, Any]:
     of_method = method_settings(method_named(row.method, given))
     if given.get("student.model") and trains_student_alone(row.method, given):
         own = {key.removeprefix("student."): value for key, value in given.items() if key.startswith("student.")}
-        own = {"weights": "none"} | own if given.get("weights") == "none" else own
+        own = {"weights": "none"} | own if given.get("weights") == "none" and is_named_model(own["model"]) else own
         given = {key: value for key, value in given.items() if not key.startswith(_OF_THE_PAIR)} | own
     if not to_config(of_method | {"method": row.method}).uses_target:
         given = without_target(given) | {"target": given.get("target")}

@@ -16,9 +16,9 @@ from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, as_json, to_config
 from acclimate.errors import InputError
 from acclimate.job.effects import idle_keys, require_effect
+from acclimate.job.networks import starting_models
 from acclimate.job.resolve import require_objectives, require_workable
 from acclimate.job.start import stored_start
-from acclimate.job.student import starting_models
 from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
 

@@ -10,6 +10,7 @@ from acclimate.comparison.twins import supervised
 from acclimate.config import LAYOUT_KEYS, Config, StageName
 from acclimate.config.flat import DATA_KEYS, as_json, to_config
 from acclimate.data.run_data import RunData
+from acclimate.errors import InputError
 from acclimate.job.effects import idle_keys
 from acclimate.job.fingerprints import digest, digest_of_path
 from acclimate.job.start import is_trained
@@ -134,6 +135,8 @@ def last_run(config: Config, inputs: Inputs, kept: Collection[str]) -> Run:
 
     before, teacher_before = burn_in(config.of_delivered), None
     if config.of_delivered is not config:
+        if config.kd.assistant and config.burn_in_steps:
+            raise InputError("compare has no burn-in for a kd.assistant. Leave one of them out.")
         teacher_before = None if is_trained(config) else burn_in(config)
         before = None if is_trained(config.of_student) else before
     run = Run(config, "adapt", before, inputs, kept, teacher_before) if config.steps else before

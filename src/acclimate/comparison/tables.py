@@ -20,7 +20,7 @@ _SPREADS = ("target_test", "twin", "gain", "oracle", "convergence_seconds")
 class Comparison:
     """`results` is `results.json`, and `lines` is the table. `oracle` says in words what the oracles trained on.
 
-    `student` names the smaller model, if there is one.
+    `has_students` says whether the scores are those of smaller models.
     """
 
     results: list[Result]
@@ -28,7 +28,7 @@ class Comparison:
     oracle: str | None
     warnings: list[str]
     metric: str = "AP50"
-    student: str | None = None
+    has_students: bool = False
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """So that code written for `results.json` works on this too."""
@@ -45,14 +45,14 @@ class Comparison:
             f"leads the twin by {LEAST_GAP:g} {self.metric} and by two standard errors."
         )
         of_students = (
-            f"Every score is that of the student, {self.student}, or for tcp of a network pruned to its FLOPs. Twins, "
-            "oracles and the methods source-only, mmd, dann and adabn train it alone, without a teacher."
+            "Every score is that of the student. Twins and oracles train it alone, without a teacher."
+            + (self.metric == "top-1") * " So do mmd, dann and adabn, and tcp prunes the teacher to its FLOPs."
         )
         return [
             f"{self.metric} on the target test set, as mean ± standard deviation over seeds. "
             f"Selection: {SELECTION_RULE}.",
             "The twin is the same training without target images. The gain is taken seed by seed.",
-            *([of_students] if self.student else []),
+            *([of_students] if self.has_students else []),
             oracle if self.oracle else "Oracles need --target-labels.",
             f"Converged: the training time, burn-in included, until the score was first seen at "
             f"{CONVERGED_SHARE:.0%} of its final value. In brackets is its resolution: the longest time since "

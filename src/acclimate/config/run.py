@@ -99,6 +99,11 @@ class Config(Section):
         return self.distill.enabled or self.align.enabled or self.uda.enabled or self.has_own_objectives
 
     @property
+    def uses_pseudo_labels(self) -> bool:
+        """A detector's soft terms need them too, to choose where they apply."""
+        return self.distill.enabled and (self.task == "detection" or bool(self.distill.hard))
+
+    @property
     def metric(self) -> Literal["AP50", "top-1"]:
         return "AP50" if self.task == "detection" else "top-1"
 
@@ -119,7 +124,7 @@ class Config(Section):
     def of_student(self) -> "Config":
         """The run as the smaller network has it."""
         values = self.model_dump(exclude={"student", "kd", "detector", "optimizer", "weights"})
-        values["distill"] = self.distill.model_dump(include={"target_view", "teacher_view"})
+        values["distill"] = self.distill.model_dump(exclude={"hard", "soft", "probabilistic", "quality_weight"})
         for key, value in self.student.items():
             section, _, name = key.rpartition(".")
             (values.setdefault(section, {}) if section else values)[name] = value

@@ -24,13 +24,15 @@ class Uda(Section):
 class Kd(Section):
     """How the student learns from that classifier, or with `prune` is cut out of it. `beta` is its first and last.
 
-    An `assistant` is a timm network that learns from the teacher, and teaches the student.
+    An `assistant` is a timm network that learns from the teacher, and teaches the student. While the teacher's
+    labels lead its loss, the student has a constant rate, `rate_factor` times its own: their gradients are small.
     """
 
     loss: Literal["kl", "ce", "mse", "overhaul", "rkd"] = "kl"
     order: Order = "together"
     assistant: str | None = None
     temperature: PositiveFloat = 20
+    rate_factor: PositiveFloat = 3
     alpha: Share = 0.8
     beta: tuple[Weight, Weight] = (0.1, 0.9)
 

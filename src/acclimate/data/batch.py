@@ -46,6 +46,11 @@ class Images(PerImage):
             slot[: array.shape[0], : array.shape[1]] = array
         return cls(torch.from_numpy(pixels).permute(0, 3, 1, 2), torch.tensor([a.shape[:2] for a in arrays]))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Of batches on equal canvases."""
+        return cls(torch.cat([part.pixels for part in parts]), torch.cat([part.sizes for part in parts]))
+
     def __len__(self) -> int:
         return len(self.pixels)
 

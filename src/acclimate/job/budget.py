@@ -10,12 +10,12 @@ from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.hardware import reusing_freed_memory
+from acclimate.job.networks import starting_models, trainer_for
 from acclimate.job.reporting import report_seconds
 from acclimate.job.resolve import Resolved
 from acclimate.job.settings import Settings
 from acclimate.job.sizes import MEASURING_SECONDS
 from acclimate.job.start import is_trained
-from acclimate.job.student import starting_models, trainer_for
 from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
 from acclimate.training.feed import Feed
@@ -122,7 +122,7 @@ def _median_step(trainer: Trainer, feed: Feed, seconds: float) -> float:
 
 def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, world: World) -> float:
     """Seconds for all that follows the last step and grows with the data or the model."""
-    each = [_image_seconds(model, data, world) for model in (models[0], *models[1:][-1:])]
+    each = [_image_seconds(model, data, world) for model in [models[0], *[models[-1]] * config.has_student]]
     scores_start = config.steps > 0 and (config.burn_in_steps > 0 or is_trained(config.of_delivered))
     seconds = (sum(each) + scores_start * each[-1]) * _scored_images(data) / world.size
     if config.uda.loss == "adabn" and data.target is not None:

@@ -1,5 +1,6 @@
 """The end of a run: score its models, and write the summary."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def score_models(
     has_learned = config.burn_in_steps > 0 or is_trained(config.of_delivered)
     files = {"source_only": folder.source_only} if has_learned and (scores_start or not config.steps) else {}
     files |= {"delivered": folder.model} if config.steps else {}
-    files |= {"teacher": folder.teacher} if config.has_student and not config.prunes else {}
+    files |= {"teacher": folder.teacher} if config.has_student else {}
     scored = {name: _score_file(file, data, world) for name, file in files.items()}
     if not config.steps:
         scored["delivered"], files["delivered"] = scored["source_only"], folder.model
@@ -61,20 +62,23 @@ def summarise(
     scores = {"source_only": Scores()}
     scores |= {name: Scores(**{role: headline(s) for role, s in of.scores.items()}) for name, of in scored.items()}
     config, log, before, after = plan.config, read_log(folder.log), scores["source_only"], scores["delivered"]
+    has_target_statistics = config.uda.loss == "adabn" or config.of_delivered.norm_statistics == "target"
+    source_loss = math.inf if config.uses_target and has_target_statistics else _TOLERATED_SOURCE_LOSS
     warnings = plan.warnings + [
         f"the delivered model scores {old - new:.1f} below {folder.source_only.name} on {title}. Consider using that."
         for title, old, new, tolerated in (
             ("the target test set", before.target_test, after.target_test, 0.05),
-            ("source validation", before.source_val, after.source_val, _TOLERATED_SOURCE_LOSS),
+            ("source validation", before.source_val, after.source_val, source_loss),
         )
         if old is not None and new is not None and old - new > tolerated
     ]
     pseudo_boxes = [entry[key] for entry in log for key in ("pseudo_boxes", "pseudo_labels") if key in entry]
-    if pseudo_boxes and not any(pseudo_boxes[len(pseudo_boxes) // 2 :]):
-        threshold = config.of_delivered.distill.threshold
+    counted = config if config.distill.enabled else config.of_delivered
+    if counted.uses_pseudo_labels and pseudo_boxes and not any(pseudo_boxes[len(pseudo_boxes) // 2 :]):
+        threshold = counted.distill.threshold
         warnings.append(
             f"late in adaptation the teacher scored nothing on the target above {threshold}."
-            " If those images hold objects, train for longer or check that they resemble the source."
+            " If those images show the classes, train for longer or check that they resemble the source."
         )
     skipped = sum(entry.get("skipped", False) for entry in log)
     if skipped > (_USUAL_FP16_SKIPS + 0.01 * len(log) if config.precision == "fp16" else 0):

@@ -89,10 +89,20 @@ def _conditions_of_classifiers(config: Config) -> Iterator[tuple[bool, Collectio
     yield adapts, ["target_share", "adapt.source_pair"], "uda.loss takes one view of as many source as target images"
     yield adapts, [key for key in of_student if ".distill." in key], "the student learns by kd.loss"
     yield not config.has_student, _section("kd"), "there is no --student"
-    untaught = [key for key in of_student if ".optimizer." in key] + ["kd.loss", "kd.assistant", "kd.temperature"]
+    untaught = [
+        key for key in of_student if not key.startswith(("student.model", "student.weights", "student.detector."))
+    ]
+    untaught += ["kd.loss", "kd.assistant", "kd.temperature", "kd.rate_factor"]
     yield config.prunes, untaught, "pruning trains no student"
     yield kd.loss not in ("kl", "ce"), ["kd.temperature"], f"kd.loss is {kd.loss}"
+    yield kd.order == "kd-then-uda", ["kd.rate_factor"], "the student ends by learning from true labels"
+    is_constant = adapts and kd.order != "kd-then-uda" and not config.burn_in_steps
+    yield is_constant, ["student.optimizer.schedule"], "the student is taught at a constant rate"
+    yield adapts and kd.order == "uda-then-kd", ["student.norm_statistics"], "the student sees only the target"
+    is_soft = config.distill.enabled and not config.uses_pseudo_labels
+    yield is_soft, ["distill.threshold"], "a classifier's soft labels need none"
     yield kd.order != "together", ["kd.beta"], "teacher and student do not learn together"
     yield kd.order in ("uda-then-kd", "prune"), ["kd.alpha"], "no student is taught on the source"
     unused = ["detector.max_detections", "detector.min_score", "augment.window_sides", "augment.smallest_window"]
+    yield True, ["detector.has_batch_norms"], "it follows from the network"
     yield config.task == "classification", [*unused, "tile"], "the model is a classifier"

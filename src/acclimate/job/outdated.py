@@ -32,7 +32,7 @@ _DEPENDENTS = {
     "source": ("translation.source", "translation.target", "image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
     "image_size": ("micro_batch_size", *_FOLLOW_THE_SIZE),
     "tile": ("image_size", "micro_batch_size", *_FOLLOW_THE_SIZE),
-    "batch_size": ("optimizer.learning_rate",),
+    "batch_size": ("optimizer.learning_rate", "micro_batch_size"),
     "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate", "adapt.rate_factor", "norm_statistics"),
     "detector.backbone": ("detector.pixel_", "detector.backbone_stages"),
     "teacher": ("adapt.ema_rate",),
@@ -74,9 +74,13 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
     if changed & {"student.model", "student.weights"}:
         dependents.append("student.")
         replaced |= {"student.weights"}
+        replaced |= {"burn_in_steps"} if stored.get("burn_in_steps") == 0 and "burn_in_steps" not in chosen else set()
+    if stored.get("adapt.rate_factor") == 0 and (changed | replaced) & {"method", "model", "student.model"}:
+        replaced |= {"steps", "adapt.rate_factor"} - set(chosen)  # AdaBN's, on a trained model.
     if (changed | replaced) & {"model", "weights", "method", "source", "image_size", "tile", "batch_size"}:
         dependents += ["student.detector.", "student.optimizer.", "student.distill."]
-    dependents += ["student.norm_statistics"] * ("norm_statistics" in changed)
+    if (changed | replaced) & {"norm_statistics", "burn_in_steps"}:
+        dependents += ["student.norm_statistics", "student.adapt."]
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())
     if "steps" in changed and stored.get("steps") == 0 and new_method == method:

@@ -12,6 +12,7 @@ from acclimate.data.probing import ImageProbe
 from acclimate.data.reading import read_images
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.data.run_data import RunData
+from acclimate.data.splits import Split
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.job.folder import Plan, RunFolder
@@ -30,7 +31,11 @@ from acclimate.training.feed import Feed
 from acclimate.training.world import World
 
 _SAMPLE = {"detection": 48, "classification": 200}
-_SPLITS = {"source": ("train",), "source_val": ("val", "test"), "target_test": ("test", "val")}
+_SPLITS: dict[str, tuple[Split, ...]] = {
+    "source": ("train",),
+    "source_val": ("val", "test"),
+    "target_test": ("test", "val"),
+}
 
 
 class StoredInputs:
@@ -73,7 +78,7 @@ class StoredInputs:
     def _load_models(self) -> None:
         folder, config = self._folder, self._config
         files = {"delivered": folder.model} if self._summary else {}
-        files |= {"teacher": folder.teacher} if self._summary and config.has_student and not config.prunes else {}
+        files |= {"teacher": folder.teacher} if self._summary and config.has_student else {}
         if self._summary is None and self._plan:
             with self._attempt("delivered", "The newest checkpoint cannot be read"):
                 self._load_checkpoint(self._plan)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import torch
 
 from acclimate.config import STAGES, Config
+from acclimate.data.data_set import DataSet
 from acclimate.data.draws import seeded
+from acclimate.data.probing import ImageProbe
 from acclimate.data.run_data import RunData, read_run_data
 from acclimate.errors import InputError
 from acclimate.job import rules
@@ -18,6 +20,7 @@ from acclimate.job.student import begin_student, finish_student
 from acclimate.job.tiles import size_warnings
 from acclimate.models.store import StoredModel
 from acclimate.objectives.parts import parts_of, stream_sizes
+from acclimate.terminal import silence
 from acclimate.training.world import World
 
 _TOLERATED_ROUNDING = 0.08
@@ -38,6 +41,9 @@ def resolve(
 ) -> Resolved:
     """Reading the data is slow, so it comes after every check that can do without."""
     settings = Settings(request.given)
+    if data is None and "task" not in request.given:
+        # Nothing says which task it is. The reader's message must come before any about a model of the wrong kind.
+        DataSet(settings.config.source, {}, ImageProbe(), silence).read_for("train")
     rules.derive_from_hardware(settings, world.device)
     start = apply_model(settings, world.device.type)
     student = begin_student(settings, world.device) if settings.config.has_student else None
@@ -74,15 +80,21 @@ def require_workable(config: Config, world: World) -> None:
         raise InputError("Alignment needs images of both domains. Lower target_share.")
     _require_workable_classifier(config)
 
+    # A classifier's last maps may be a single pixel, of which a batch norm needs two.
+    least_images = 1 + (config.task == "classification" and config.detector.has_training_norms)
+
     def fills_every_device(batch_size: int) -> bool:
         sized = config.model_copy(update={"batch_size": batch_size})
-        return all(size >= world.size for stage in stages for size in stream_sizes(sized, stage).values())
+        return all(
+            size >= least_images * world.size for stage in stages for size in stream_sizes(sized, stage).values()
+        )
 
     if not fills_every_device(config.batch_size):
         least = next(filter(fills_every_device, range(config.batch_size, 100_000)), None)
         raise InputError(
-            f"--batch-size {config.batch_size} is too small: each device needs an image of each domain that is "
-            "trained on. " + (f"Use at least {least}." if least else "Bring target_share nearer to a half.")
+            f"--batch-size {config.batch_size} is too small: each device needs "
+            f"{'two images' if least_images > 1 else 'an image'} of each domain that is trained on. "
+            + (f"Use at least {least}." if least else "Bring target_share nearer to a half.")
         )
 
 
@@ -97,6 +109,8 @@ def _require_workable_classifier(config: Config) -> None:
             f"With kd.loss={kd.loss} only labels teach the student's last layer, and uda-then-kd gives it none. "
             "Use kl, ce or mse."
         )
+    if config.has_student and config.steps < (phases := kd.phases if config.uda.enabled else 1):
+        raise InputError(f"The student learns while the model adapts. Give --steps at least {phases}.")
     if config.prunes and getattr(spec, "pruned", None):
         raise InputError(f"--model {config.model} is pruned already. Prune the model that it came from.")
 

@@ -18,6 +18,7 @@ from acclimate.job.budget import plan_minutes
 from acclimate.job.conclusion import score_models, summarise, write_summary
 from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.networks import starting_models
 from acclimate.job.reporting import write_report
 from acclimate.job.reporting_again import report_again
 from acclimate.job.request import Request
@@ -26,7 +27,6 @@ from acclimate.job.resuming import require_same_data, resumed_config
 from acclimate.job.sizes import measure_sizes
 from acclimate.job.stages import Stages
 from acclimate.job.start import stored_start
-from acclimate.job.student import starting_models
 from acclimate.job.supply import build_feed, translate_if_needed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import load_model

@@ -65,7 +65,7 @@ class Settings:
             raise InputError(f"The method {method} contradicts labels=source. Use --method source-only.")
         if config.labels != "source" and config.target_labels is None:
             raise InputError(f"--target-labels is missing. The method {method} trains on labelled target images.")
-        needs_student = any(key.startswith(("kd.", "student.")) for key in self.of_method)
+        needs_student = any(key.startswith("kd.") for key in self.of_method)
         if not config.has_student and (needs_student or config.student):
             needer = f"The method {method}" if needs_student else f"The setting student.{next(iter(config.student))}"
             raise InputError(f"--student is missing. {needer} needs a smaller model, such as resnet18.")

@@ -6,7 +6,7 @@ from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.models.cost import flops, latency, parameters
-from acclimate.models.store import StoredModel, load_model
+from acclimate.models.store import load_model
 from acclimate.reporting.summary import Size
 
 MEASURING_SECONDS = 2
@@ -15,11 +15,10 @@ MEASURING_SECONDS = 2
 def measure_sizes(plan: Plan, folder: RunFolder, data: RunData) -> dict[str, Size]:
     """On the first target image. A pruned model's teacher is the network before pruning."""
     config = plan.config
-    if not config.has_student or not config.steps or data.target is None:
+    if not config.has_student or data.target is None:
         return {}
-    teacher = StoredModel(plan.model.build(), plan.model) if config.prunes else load_model(folder.teacher)
     sizes = {}
-    for role, stored in (("teacher", teacher), ("student", load_model(folder.model))):
+    for role, stored in (("teacher", load_model(folder.teacher)), ("student", load_model(folder.model))):
         (image,) = Model(stored, torch.device("cpu")).inputs(data.target.paths[:1])
         network, name = stored.detector.eval(), stored.info.architecture.name.removeprefix("timm:")
         sizes[role] = Size(

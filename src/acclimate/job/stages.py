@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from acclimate.config import STAGES, STEP_KEYS, StageName
+from acclimate.data.batch import Images
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import Interrupted
 from acclimate.hardware import reusing_freed_memory
 from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.networks import trainer_for
 from acclimate.job.scoring import score_model
-from acclimate.job.student import trainer_for
 from acclimate.models.protocol import Detector
 from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
 from acclimate.objectives.norms import estimate_statistics
@@ -25,6 +26,8 @@ from acclimate.training.loop import Deadline, run_stage
 from acclimate.training.signals import deferred_signals
 from acclimate.training.trainer import Trainer, state_name
 from acclimate.training.world import World
+
+_IMAGES_FOR_STATISTICS = 16
 
 
 class Stages:
@@ -61,7 +64,7 @@ class Stages:
             for stage in STAGES[STAGES.index(self._checkpoint["stage"]) if self._checkpoint else 0 :]:
                 if self.plan.config.steps_of(stage):
                     with reusing_freed_memory():
-                        self._train(networks, stage, feed, deadlines.get(stage, Deadline()), must_stop)
+                        networks = self._train(networks, stage, feed, deadlines.get(stage, Deadline()), must_stop)
                 self.world.from_leader(partial(self._save_models, networks, stage))
                 if self.world.any(signalled.is_set())[0]:
                     raise Interrupted(f"Stopped and saved at the end of {stage}. Go on with --resume.")
@@ -73,8 +76,8 @@ class Stages:
         feed: Feed,
         deadline: Deadline,
         must_stop: Callable[[], bool],
-    ) -> None:
-        """Leaves each network with the weights of its average."""
+    ) -> list[Detector]:
+        """Returns the networks as they are to be saved."""
         config = self.plan.config
         trainer = trainer_for(networks, config, stage, self.world)
         if self._checkpoint:
@@ -100,7 +103,7 @@ class Stages:
             self.plan = self.plan.model_copy(update={"config": config, "warnings": warnings})
             self.world.from_leader(lambda: self.folder.write_plan(self.plan))
         save()
-        trainer.method.finish()
+        return trainer.method.finish()
 
     def _score(self, trainer: Trainer) -> dict[str, float | None]:
         if self._data.target_test is None:
@@ -137,7 +140,9 @@ class Stages:
         assert self._data.target is not None
         # Shuffled, since a folder may hold one class after another, and a norm sees only the variance within a batch.
         paths = random.Random(self.plan.config.seed).sample(self._data.target.paths, len(self._data.target))
-        estimate_statistics(model.detector, Model(model, self.world.device).inputs(paths))
+        predictor, size = Model(model, self.world.device), max(_IMAGES_FOR_STATISTICS, self.plan.config.batch_size // 2)
+        groups = (paths[start : start + size] for start in range(0, len(paths), size))
+        estimate_statistics(model.detector, (Images.joined(list(predictor.inputs(group))) for group in groups))
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         state = {"stage": trainer.stage, "seconds": self.seconds, "log_length": self._log.sync()}

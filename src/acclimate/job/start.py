@@ -1,33 +1,22 @@
 """The model that a run starts from: a named one with public or local weights, or a trained one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from acclimate.config import SPECS, Config, Task
 from acclimate.config.flat import as_json
 from acclimate.config.presets import NAMED_WEIGHTS, BaseRate, flatten, is_named_model, model_preset, preset_names
 from acclimate.config.recipes import recipe_settings
-from acclimate.data.messages import quoted
-from acclimate.data.records import Category, LabelledSet
 from acclimate.errors import InputError
 from acclimate.importing.checkpoint import import_checkpoint
 from acclimate.job.families import FAMILIES, PUBLISHERS
 from acclimate.job.settings import Settings
 from acclimate.job.terms import fit_method
-from acclimate.models.backbones.pretrained import imagenet_weights
-from acclimate.models.families import build_detector
 from acclimate.models.store import (
-    Architecture,
-    ModelInfo,
-    Origin,
-    Preprocessing,
     StoredModel,
     load_model,
-    read_safetensors,
     saved_by_us,
     tensor_names,
 )
@@ -179,60 +168,3 @@ def _keep_architecture(settings: Settings, stored: StoredModel) -> None:
         # A foreign checkpoint does not say how it is to be trained, and the preset does.
         elif settings.is_open(key) or not (is_free and stored.info.origin.stage == "imported"):
             settings.replace_preset(key, value)
-
-
-def starting_model(
-    config: Config, source: LabelledSet, stored: StoredModel | None, classes: tuple[Category, ...] | None = None
-) -> StoredModel:
-    """A new model has the source's classes, unless it is given others."""
-    trained = stored.info if stored is not None and is_trained(config) else None
-    sizes = config.model_dump(include={"image_size", "max_side", "tile"})
-    keeps_sizes = trained is not None and trained.preprocessing.model_dump(include=set(sizes)) == sizes
-    source_side = int(np.median(source.images.sizes.min(1)))
-    crop: dict[str, Any] = {"crop_share": config.crop_share, "canvas": "exact"} if config.crop_share else {}
-    info = ModelInfo(
-        architecture=Architecture(name=trained.architecture.name if trained else config.model, spec=config.detector),
-        classes=trained.classes if trained else classes or source.categories,
-        preprocessing=trained.preprocessing if trained and keeps_sizes else Preprocessing(**sizes, **crop),
-        origin=trained.origin if trained else Origin(method=config.method_name, stage="burn_in", step=0),
-        source_side=source_side,
-        precision=config.precision,
-    )
-    spec, count = config.detector, len(info.classes)
-    if stored is not None:
-        detector = build_detector(spec, count, config.seed)
-        detector.take_weights(stored.detector, _same_classes(info.classes, stored.info.classes))
-    elif config.weights == "none":
-        detector = build_detector(spec, count, config.seed)
-    elif spec.backbone is None:
-        raise InputError(
-            f"--weights {config.weights}: name a timm network in detector.backbone, or use --weights none."
-        )
-    elif config.weights == "imagenet":
-        detector = build_detector(spec, count, config.seed, imagenet_weights(spec.backbone))
-    else:
-        detector = build_detector(spec, count, config.seed, read_safetensors(Path(config.weights))[0])
-    return StoredModel(detector, info)
-
-
-def _same_classes(ours: tuple[Category, ...], theirs: tuple[Category, ...]) -> list[int | None]:
-    """For each of our classes, the index of theirs with the same name; failing that, the same but for case and `_`."""
-
-    def loosely(name: str) -> str:
-        return name.casefold().replace("_", " ")
-
-    exact = {category.name: index for index, category in enumerate(theirs)}
-    loose = {loosely(name): index for name, index in exact.items()}
-    return [exact.get(category.name, loose.get(loosely(category.name))) for category in ours]
-
-
-def in_model_classes(source: LabelledSet, classes: tuple[Category, ...], role: str = "The source") -> LabelledSet:
-    """A labelled set, with its classes matched by name to the model's."""
-    index = {category.name: number for number, category in enumerate(classes)}
-    if unknown := [name for name in source.names_with_boxes() if name not in index]:
-        raise InputError(
-            f"{role} has {source.label_noun} of {quoted(unknown)}, but the model knows only {quoted(index)}. "
-            "Rename or drop them with --class-map, or learn new classes by passing the model as --weights."
-        )
-    renumbered = np.array([index.get(name, 0) for name in source.class_names()])
-    return replace(source, categories=classes, classes=renumbered[source.classes])

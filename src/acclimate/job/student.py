@@ -1,23 +1,16 @@
 """`--student`: the settings of the smaller network, which are resolved like those of a model of its own."""
 
-from collections.abc import Sequence
-
 import torch
 
-from acclimate.config import Config, Spec, StageName
+from acclimate.config import Config, Spec
 from acclimate.config.flat import STUDENT_PREFIXES, as_json
 from acclimate.config.presets import is_named_model
 from acclimate.data.records import LabelledSet
 from acclimate.errors import InputError
 from acclimate.job import rules
-from acclimate.job.families import FAMILIES
+from acclimate.job.families import classifier
 from acclimate.job.settings import Settings
-from acclimate.job.start import Start, apply_model, is_trained, starting_model, stored_start
-from acclimate.models.protocol import Detector
-from acclimate.models.store import StoredModel
-from acclimate.training.feed import build_trainer
-from acclimate.training.trainer import Trainer
-from acclimate.training.world import World
+from acclimate.job.start import Start, apply_model
 
 _SHARED = ("source", "task", "seed", "batch_size", "recipe", "burn_in_kind")
 # What a pseudo-label misses is taught as background, so the student's must hold all that is more likely than not.
@@ -31,6 +24,8 @@ def begin_student(settings: Settings, device: torch.device) -> tuple[Settings, S
     shared = {key: values[key] for key in _SHARED}
     if config.weights == "none" and is_named_model(config.student["model"]):
         shared["weights"] = "none"
+    if not config.burn_in_steps:
+        shared["burn_in_steps"] = 0
     if config.task == "classification":
         shared["norm_statistics"] = config.norm_statistics
     own = {key: value for key, value in config.student.items() if not key.startswith("distill.")}
@@ -86,37 +81,17 @@ def _derive_terms(settings: Settings, spec: Spec) -> None:
         )
 
 
-def learners_of(config: Config) -> list[Config]:
-    """A config for each network that the run trains, from the largest to the smallest."""
-    if not config.has_student or config.prunes:
-        return [config]
-    student = config.of_student
-    if config.kd.assistant is None:
-        return [config, student]
-    name = "timm:" + config.kd.assistant.removeprefix("timm:")
+def assistant_of(config: Config, student: Config) -> Config:
+    """The student's config, with the assistant's network."""
+    name = str(config.kd.assistant).removeprefix("timm:")
+    own = {"source": config.source, "task": config.task, "method": "source-only", "image_size": config.image_size}
+    assistant = Settings(own | {"detector.family": "classifier", "detector.backbone": name})
+    try:
+        classifier.prepare(assistant, "cpu")
+        classifier.require_size(assistant)
+    except InputError as error:
+        raise InputError(f"kd.assistant: {str(error).removeprefix('--model: ')}") from error
     weights = "none" if student.weights == "none" else "imagenet"
-    assistant = Settings({"source": config.source, "task": config.task, "method": "source-only", "model": name})
-    assistant.add_preset({"detector.family": "classifier", "detector.backbone": name.removeprefix("timm:")})
-    FAMILIES["classifier"].prepare(assistant, "cpu")
-    changes = {"model": name, "weights": weights, "detector": assistant.config.detector}
-    return [config, student.model_copy(update=changes), student]
-
-
-def starting_models(config: Config, source: LabelledSet, stored: StoredModel | None) -> list[StoredModel]:
-    """For `learners_of`. `stored` is what the largest starts from, and all have its classes."""
-    models = [starting_model(config, source, stored)]
-    classes = models[0].info.classes
-    for own in learners_of(config)[1:]:
-        model = starting_model(own, source, stored_start(own), classes)
-        if is_trained(own) and [c.name for c in model.info.classes] != [c.name for c in classes]:
-            raise InputError(
-                f"--student {own.model} has other classes than the teacher. To start from its weights all the same, "
-                f"pass --student {model.info.architecture.name} --set student.weights={own.model}"
-            )
-        models.append(model)
-    return models
-
-
-def trainer_for(networks: Sequence[Detector], config: Config, stage: StageName, world: World) -> Trainer:
-    pupils = list(zip(networks, learners_of(config), strict=True))[1:]
-    return build_trainer(networks[0], config, stage, world, pupils)
+    return student.model_copy(
+        update={"model": f"timm:{name}", "weights": weights, "detector": assistant.config.detector}
+    )

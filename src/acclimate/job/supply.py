@@ -7,8 +7,8 @@ from acclimate.data.records import Category, ImageSet, pooled
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError, Interrupted
 from acclimate.job.folder import RunFolder
+from acclimate.job.networks import in_model_classes
 from acclimate.job.settings import Settings
-from acclimate.job.start import in_model_classes
 from acclimate.training.feed import Feed
 from acclimate.training.world import World
 from acclimate.translation.folders import translated_copies

@@ -1,5 +1,6 @@
 """What a network costs: its parameters, and for one image its arithmetic and its time on a CPU."""
 
+import copy
 import statistics
 import time
 
@@ -21,9 +22,9 @@ def parameters(network: Detector) -> int:
 def flops(network: Detector, image: Images) -> tuple[int, dict[str, int]]:
     """Of convolutions and matrix products, with a multiply-add as two: in all, and by the ends of the layers' paths.
 
-    The network is on the CPU, in eval mode. Under autocast its convolutions take the plain route, which is what
-    published figures count.
+    Under autocast, convolutions take the plain route, which is what published figures count.
     """
+    network = copy.deepcopy(network).cpu().eval().requires_grad_(False)  # The counter trips on views of weights.
     with FlopCounterMode(display=False) as counter, torch.autocast("cpu", torch.bfloat16), sdpa_kernel(SDPBackend.MATH):
         network.detect(network.features(image))
     layers = {name.partition(".")[2]: sum(counts.values()) for name, counts in counter.get_flop_counts().items()}

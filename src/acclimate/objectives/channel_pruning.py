@@ -25,7 +25,9 @@ _SCORE_MEMORY = 0.9
 
 
 class ChannelPruning(nn.Module):
-    """`scores` and `kept` hold the channels of all bottlenecks, one after another."""
+    """`scores` and `kept` hold the channels of all bottlenecks, one after another. `unpruned` is the network as it
+    was before it lost the first.
+    """
 
     scores: Tensor
     kept: Tensor
@@ -36,12 +38,13 @@ class ChannelPruning(nn.Module):
         self._necks = bottlenecks(network.spec, side)
         self._widths = [neck.width for neck in self._necks]
         self._norms = [network.backbone.net.get_submodule(neck.norm) for neck in self._necks]
+        self._network, self.unpruned = (network,), copy.deepcopy(network).requires_grad_(False)
         self.register_buffer("scores", torch.zeros(sum(self._widths)))
         self.register_buffer("kept", torch.ones(sum(self._widths), dtype=torch.bool))
 
         image = Images.stack([np.zeros((side, side, 3), np.uint8)], (side, side))
-        self._whole, layers = flops(copy.deepcopy(network).cpu().eval(), image)
-        self._budget = flops(build_detector(student.detector, network.head.out_features).eval(), image)[0]
+        self._whole, layers = flops(network, image)
+        self._budget = flops(build_detector(student.detector, network.head.out_features), image)[0]
         self._layers = {name: layers[f"net.{name}"] for neck in self._necks for name in (neck.conv, neck.reader)}
         if not self._flops([1] * len(self._necks)) <= self._budget < self._whole:
             raise InputError(
@@ -71,6 +74,8 @@ class ChannelPruning(nn.Module):
         self.scores.lerp_(torch.cat(changes).abs(), 1 - _SCORE_MEMORY)
 
     def _prune_to(self, budget: float) -> None:
+        if self.kept.all():
+            self.unpruned.load_state_dict(self._network[0].state_dict())
         layers = (self.scores * self.kept).split(self._widths)
         order = torch.cat([scores / scores.norm().clamp(min=1e-30) for scores in layers]).argsort(stable=True).tolist()
         kept, owners = self.kept.tolist(), np.repeat(range(len(self._necks)), self._widths).tolist()
@@ -83,8 +88,9 @@ class ChannelPruning(nn.Module):
                 left[owners[channel]] -= 1
         self.kept.copy_(torch.tensor(kept))
 
-    def cut(self, network: Classifier) -> None:
+    def cut(self) -> None:
         """Remove the pruned channels for real. A stage that ended early is first pruned the rest of the way."""
+        (network,) = self._network
         self._prune_to(self._budget)
         kept = dict(zip(self._necks, self.kept.split(self._widths), strict=True))
         cut_channels(network.backbone.net, {neck: (~own).nonzero()[:, 0].tolist() for neck, own in kept.items()})

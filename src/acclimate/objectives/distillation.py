@@ -51,7 +51,8 @@ class Distillation:
             if learner.settings.enabled:
                 terms = self._learn(learner, strong, batch.seeds, teacher, seen, found)
                 losses |= {prefix + name.removeprefix("loss"): loss for name, loss in terms.losses.items()}
-                metrics |= terms.metrics
+                # Where both learn from pseudo-labels, those of the large network are the run's own.
+                metrics |= {f"student_{name}" if metrics else name: value for name, value in terms.metrics.items()}
         return Terms(losses, metrics)
 
     def _learn(

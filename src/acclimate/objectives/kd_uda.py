@@ -53,13 +53,14 @@ class KdUda(nn.Module):
         self._phases = _PHASES[config.kd.order] if len(networks) > 1 else _ALONE
         self._statistics = config.norm_statistics, config.of_delivered.norm_statistics
         self._with_stages = config.kd.loss == "overhaul" and len(networks) > 1
-        self.trained_with: Any = nn.ModuleList(nn.ModuleDict() for _ in networks)
+        own = [nn.ModuleDict() for _ in networks]
+        self.trained_with: Any = nn.ModuleList(own)
         for place, (larger, smaller) in enumerate(pairwise(networks), 1):
-            self.trained_with[place]["imitation"] = imitation(config.kd, smaller, larger)
+            own[place]["imitation"] = imitation(config.kd, smaller, larger)
         (adapting,) = (phase.leader for phase in self._phases if phase.adapts and phase.leader is not None)
         if config.uda.loss != "adabn":
             width = networks[adapting].backbone.width
-            self.trained_with[adapting]["discrepancy"] = Dann(width) if config.uda.loss == "dann" else Mmd()
+            own[adapting]["discrepancy"] = Dann(width) if config.uda.loss == "dann" else Mmd()
         self.pruning = ChannelPruning(networks[0], config) if config.prunes else None
         self.begin_step(0)
 
@@ -131,7 +132,7 @@ class KdUda(nn.Module):
     def _pass(self, network: Classifier, images: dict[str, Images], domain: str) -> ClassFeatures:
         """One domain at a time, so that a batch norm never mixes them."""
         policy = self._statistics[network is not self._networks[0]]
-        is_recorded = policy in ("mixed", domain) or not self._sees_target
+        is_recorded = policy in ("mixed", domain) or not self._sees_target or self.phase.taught == ("target",)
         with untracked([] if is_recorded else network.modules()):
             return network.features(images[domain], self._with_stages)
 

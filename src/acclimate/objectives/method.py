@@ -69,13 +69,15 @@ class Method(nn.Module):
         if self._joint is not None and self._joint.pruning is not None:
             self._joint.pruning.score()
 
-    def finish(self) -> None:
-        """Leave each network as it is to be delivered: with its average's weights, and pruned if it is to be."""
+    def finish(self) -> list[Detector]:
+        """Give each network its average's weights, and return them. A pruned one comes after its former self."""
         for network, average in zip(self.networks, self.averages, strict=True):
             network.load_state_dict(average.model.state_dict())
             network.zero_grad()
-        if self._joint is not None and self._joint.pruning is not None:
-            self._joint.pruning.cut(self.student)
+        if self._joint is None or self._joint.pruning is None:
+            return self.networks
+        self._joint.pruning.cut()
+        return [self._joint.pruning.unpruned, self.student]
 
     def forward(self, objective: Any, batch: Batch | Pairs) -> Terms:
         return objective(batch, self.student, (self.frozen or self.teacher).model)

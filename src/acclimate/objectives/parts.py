@@ -43,7 +43,8 @@ def _burning_in(config: Config, pupils: Sequence[Detector]) -> list[Supervised]:
     own = _on_source(config, "burn_in")
     if not pupils:
         return own
-    learners = ((own, config.model), (_for_pupil(own, pupils[-1]), config.student["model"]))
+    learners = [(own, config.model), (_for_pupil(own, pupils[-1]), config.student["model"])]
+    learners += [(_for_pupil(own, assistant, "assistant"), "timm:") for assistant in pupils[:-1]]
     new = [objective for objectives, model in learners if is_named_model(model) for objective in objectives]
     return new or [objective for objectives, _ in learners for objective in objectives]
 
@@ -75,8 +76,8 @@ def _on_source(config: Config, stage: StageName, alignment: Alignment | None = N
     return objectives
 
 
-def _for_pupil(objectives: list[Supervised], pupil: Detector) -> list[Supervised]:
+def _for_pupil(objectives: list[Supervised], pupil: Detector, role: str = "student") -> list[Supervised]:
     return [
-        replace(own, network=pupil, alignment=None, prefix=own.prefix.replace("loss", "loss_student"))
+        replace(own, network=pupil, alignment=None, prefix=own.prefix.replace("loss", f"loss_{role}"))
         for own in objectives
     ]

@@ -43,7 +43,7 @@ def make_curves(log: Sequence[Entry], classes: Sequence[str]) -> list[Curves] | 
         entries = [entry for entry in log if entry["stage"] == stage]
         keys = defaultdict(list)
         for key in dict.fromkeys(key for entry in entries for key in entry):
-            keys[next((kind for kind, starts in _PLOTS.items() if key.startswith(starts)), None)].append(key)
+            keys[next((kind for kind, starts in _PLOTS.items() if key.startswith(starts)), "")].append(key)
         for kind in keys.keys() & _PLOTS.keys():
             logged = [entry for entry in entries if any(key in entry for key in keys[kind])]
             columns = [(key, [entry.get(key) for entry in logged]) for key in keys[kind]]

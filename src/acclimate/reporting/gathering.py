@@ -34,7 +34,9 @@ def fill(evidence: Evidence, material: Material, illustrated: bool) -> list[str]
     """Make the parts anew. Where that falls short, what `evidence` holds already stays. Gives notes on all such."""
     if delivered := material.models.get("delivered"):
         evidence.architecture = printable(delivered.model.info.architecture.name)
-    kept, left_out, failures = [], [], []
+    kept: list[str] = []
+    left_out: list[str] = []
+    failures: list[str] = []
     for name, make, needs in _parts(evidence, material, illustrated):
         earlier, made = getattr(evidence, name), None
         falls_short = not material.absent.isdisjoint(needs)

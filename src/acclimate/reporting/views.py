@@ -42,11 +42,13 @@ def _pair(material: Material, batch: Batch, teacher: Model, threshold: float) ->
     weak = batch.translated if config.distill.teacher_view == "translated" else batch.images
     assert weak is not None
     found = teacher.detector.detect(teacher.detector.features(weak.to(teacher.device)), threshold)
-    columns = (column[found.valid].cpu().numpy() for column in (found.corners, found.classes, found.scores))
+    corners, classes, scores = (
+        column[found.valid].cpu().numpy() for column in (found.corners, found.classes, found.scores)
+    )
     return ViewPair(
         teacher=_picture(weak, side),
         student=_picture(augmented(batch, config.distill.target_view, config.augment), side),
-        labels=marks(*columns, shown=middle(weak.sizes[0].tolist())),
+        labels=marks(corners, classes, scores, middle(weak.sizes[0].tolist())),
     )
 
 

@@ -107,7 +107,7 @@ def _annotation(image: ImageBoxes, file: Path, class_names: Sequence[str]) -> st
 
 
 def _add_image(original: Path, stem: Path) -> Path:
-    """A hard link, or a copy on another disk. Tools disagree on EXIF turns, so a turned image is saved upright."""
+    """A copy, since some trainers rewrite images in place. They disagree on EXIF turns, so it is saved upright."""
     suffix = ".jpg" if original.suffix.lower() in _RARE_JPEG_SUFFIXES else original.suffix.lower()
     with open_image(original) as opened:
         is_turned, is_jpeg = exif_orientation(opened) != 1, opened.format in ("JPEG", "MPO")
@@ -115,10 +115,7 @@ def _add_image(original: Path, stem: Path) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
     if is_turned:
         decode(original).save(file, quality=95, subsampling=0)
-        return file
-    try:
-        file.hardlink_to(original.resolve())
-    except OSError:
+    else:
         shutil.copyfile(original, file)
     return file
 

@@ -43,14 +43,24 @@ def prepare(settings: Settings, device_type: str) -> None:
 
 def derive_image_size(settings: Settings, source: LabelledSet) -> None:
     spec = _spec(settings)
-    usual = (timm.get_pretrained_cfg(spec.backbone) or timm.models.PretrainedCfg()).input_size[1]
+    usual = _usual_size(spec)
     own = int(np.clip(32 * round(np.median(source.images.sizes.min(1)) / 32), _SMALLEST_SIZE, usual))
     reason = f"the images' own, up to the {usual} that the network was made for"
     if settings.is_open("image_size"):
         settings.derive("image_size", own if takes_size(spec, own) else usual, reason)
-    if not takes_size(spec, size := settings.config.image_size):
-        raise InputError(f"{spec.backbone} does not take images of {size} px. Use --image-size {usual}.")
-    settings.derive("max_side", min(16384, 4 * size), "a longer image is held at a lower resolution")
+    require_size(settings)
+    longest = min(16384, 4 * settings.config.image_size)
+    settings.derive("max_side", longest, "a longer image is held at a lower resolution")
+
+
+def require_size(settings: Settings) -> None:
+    spec, size = _spec(settings), settings.config.image_size
+    if not takes_size(spec, size):
+        raise InputError(f"{spec.backbone} does not take images of {size} px. Use --image-size {_usual_size(spec)}.")
+
+
+def _usual_size(spec: ClassifierSpec) -> int:
+    return (timm.get_pretrained_cfg(spec.backbone) or timm.models.PretrainedCfg()).input_size[1]
 
 
 def derive(settings: Settings, boxes: BoxFacts, new_detector: bool) -> None:

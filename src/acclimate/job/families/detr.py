@@ -83,7 +83,7 @@ def derive(settings: Settings, boxes: BoxFacts, new_detector: bool) -> None:
     if boxes.crowd > (queries := _spec(settings.config).queries or own):
         settings.warnings.append(
             f"{reason}, but this model can find only {queries}, one for each query. "
-            "Cut the images into tiles, or use another model."
+            "Pass --tile, or use another model."
         )
 
 
