@@ -38,7 +38,7 @@ def yolo_on_resnet():
 
 
 def lively_detr(name):
-    """RT-DETR's folded norms start near zero. Every place would score alike, and rounding alone would choose the queries."""
+    """RT-DETR's folded norms start near zero. All places would score alike, and rounding would pick the queries."""
     stored = detector(detr.case(name))
     for key, buffer in stored.detector.named_buffers():
         if key.endswith(".scale"):

@@ -155,8 +155,11 @@ def _as_maps(tokens: Tensor, pixels: Tensor, strides: list[int]) -> list[Tensor]
     return [level.unflatten(2, shape) for level, shape in zip(levels, shapes, strict=True)]
 
 
-def _room_for_queries(height: int, width: int, strides: list[int], queries: int) -> int:
-    """The rows and columns to add to a canvas so that its feature maps have a place for every query."""
+def _room_for_queries(height: int, width: int, strides: list[int], queries: int) -> Any:
+    """The rows and columns to add to a canvas so that its feature maps have a place for every query.
+
+    It is an int, which is symbolic in an export.
+    """
     step = max(strides)
     enough = math.ceil(math.sqrt(queries / sum((step // s) ** 2 for s in strides)))
     places = (sum(((height + n * step) // s) * ((width + n * step) // s) for s in strides) for n in range(enough))
