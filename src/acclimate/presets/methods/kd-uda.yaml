@@ -7,6 +7,3 @@ uda:
   loss: mmd
 kd:
   order: together
-student:
-  optimizer.schedule: constant
-  adapt.rate_factor: 3  # At a high temperature, the teacher's labels give far smaller gradients than true ones.

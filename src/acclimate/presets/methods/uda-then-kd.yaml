@@ -7,6 +7,3 @@ uda:
   loss: mmd
 kd:
   order: uda-then-kd
-student:  # As in kd-uda.
-  optimizer.schedule: constant
-  adapt.rate_factor: 3
