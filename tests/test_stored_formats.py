@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 
 import acclimate
 from acclimate.job.folder import RunFolder
-from acclimate.training.feed import build_trainer
+from acclimate.job.networks import trainer_for
 from acclimate.training.world import World
 
 DESCRIPTIONS = {file.stem: json.loads(file.read_text()) for file in sorted(Path(__file__).parent.glob("stored/*.json"))}
@@ -51,8 +51,12 @@ def test_a_run_opens_with_its_optimiser_state_on_the_same_weights(name, tmp_path
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / "checkpoints" / "plan.json").write_text(json.dumps(description["plan"]))
     plan = RunFolder(tmp_path).read_plan()
-    trainer = build_trainer(plan.model.build(), plan.config, "adapt", World(torch.device("cpu")))
+    trainer = trainer_for([model.build() for model in plan.models], plan.config, "adapt", World(torch.device("cpu")))
     names = {parameter: key.removeprefix("student.") for key, parameter in trainer.method.named_parameters()}
-    groups = [[names[parameter] for parameter in group["params"]] for group in trainer.learners[0].optimizer.param_groups]
+    groups = [
+        [names[parameter] for parameter in group["params"]]
+        for learner in trainer.learners
+        for group in learner.optimizer.param_groups
+    ]
     assert groups == description["optimizer_groups"]
     assert sorted(trainer.state_dict()) == description["trainer_keys"]
