@@ -46,7 +46,7 @@ def measure(model: str, args: argparse.Namespace) -> dict[str, Any]:
     stored = starting_model(config, data.source, resolved.start.stored)
     result: dict[str, Any] = {"parameters": sum(parameter.numel() for parameter in stored.detector.parameters())}
 
-    predictor, images = Model(stored, world.device), data.target.paths[:PREDICTED_IMAGES]
+    predictor, images = Model(stored, world.device, "fp32"), data.target.paths[:PREDICTED_IMAGES]
     predictor.predict(images[0])
     start = time.perf_counter()
     predictor.predict(images)

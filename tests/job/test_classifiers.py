@@ -153,6 +153,12 @@ def test_adabn_gives_a_trained_model_the_targets_statistics_and_nothing_else(dom
     assert not given.keys() & {"steps", "adapt.rate_factor", "micro_batch_size"}
 
 
+def test_the_default_for_one_classifier_has_a_source_only_model_to_show(domains, tmp_path):
+    summary = acclimate.adapt(**options(domains, tmp_path, steps=2))
+    assert summary.method == "mmd" and summary.scores["source_only"].source_val is not None
+    assert ["loss_mmd" in entry for entry in log_of(tmp_path)] == [False, False, True, True]
+
+
 def test_a_transformer_self_trains_at_any_size(domains, tmp_path):
     changes = {"model": "test_vit", "method": "mean-teacher", "burn_in_steps": 2, "image_size": 40}
     acclimate.adapt(**options(domains, tmp_path, {"distill.threshold": 0.3}, **changes))

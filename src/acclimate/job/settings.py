@@ -29,7 +29,10 @@ class Settings:
         self._derived: dict[str, Any] = {}
         self._pinned = set(given)
 
-        self._fixed["method"] = method_named(self.config.method, given)
+        asked = self.config.method
+        self._fixed["method"] = method_named(asked, given)
+        if (asked, self._fixed["method"]) == ("auto", "mmd") and not given.get("recipe"):
+            self.add_preset({"burn_in_kind": "fixed"})  # So that there is a source-only model to show and fall back on.
         self.of_method = method_settings(self._fixed["method"])
         self.add_preset(self.of_method)
         self._spell_out_kinds()
