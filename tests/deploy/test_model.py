@@ -77,6 +77,13 @@ def test_threads_share_a_model_and_its_pictures(tmp_path, family):
             np.testing.assert_allclose(ours.boxes, alone.boxes, atol=1e-3)
 
 
+def test_stream_takes_a_folder_or_one_image(tmp_path):
+    model, (picture,) = Model(StoredModel(tiny.detector(), tiny.model_info()), CPU), pictures(1)
+    Image.fromarray(picture).save(tmp_path / "a.png")
+    for images in (tmp_path, str(tmp_path / "a.png"), picture, Image.fromarray(picture)):
+        assert [found.size for found in model.stream(images)] == [picture.shape[:2]]
+
+
 def test_the_centre_crop_is_that_of_the_resized_image():
     picture = Image.fromarray(pictures(1)[0])
     expected = np.asarray(picture.resize((56, 40), Image.Resampling.BILINEAR))[4:36, 12:44]
@@ -100,6 +107,8 @@ def test_a_classifier_names_each_image(scenes, tmp_path):
     right = 100 * np.mean([result.name == result.path.parent.name for result in results])
     assert acclimate.evaluate(data, model=tmp_path).top1 == pytest.approx(right)
     assert acclimate.evaluate(data, predictions=out, json=True)["top1"] == pytest.approx(right)
+    acclimate.predict(tmp_path, data, out=data / "own.csv")
+    assert acclimate.evaluate(data / "own.csv", predictions=out).top1 == 100
     for options in ({"format": "yolo"}, {"tile": 64}, {"threshold": 0.5}):
         with pytest.raises(acclimate.InputError, match="classifier"):
             acclimate.predict(tmp_path, data, out=out, **options)

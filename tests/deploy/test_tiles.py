@@ -19,10 +19,14 @@ from acclimate.data.loader import ImageStore, Stream
 from acclimate.data.records import Category, ImageSet, LabelledSet
 from acclimate.data.tiles import cut_to
 from acclimate.data.views import Window
-from acclimate.deploy import pieces
+from acclimate.deploy import joining, pieces
 from acclimate.deploy.model import Model
+from acclimate.deploy.results import Detections
+from acclimate.exporting.check import open_session
+from acclimate.exporting.preparation import preparation
+from acclimate.job.facts import BoxFacts
 from acclimate.job.tiles import as_tiles, size_warnings
-from acclimate.models.store import StoredModel
+from acclimate.models.store import Preprocessing, StoredModel
 
 # With tiles of 64 at every 48 pixels: on a seam, on a corner, wider than the overlap, larger than a tile,
 # three that touch across a seam, two that touch inside the overlap, and one in the image's corner.
@@ -84,6 +88,16 @@ def test_each_object_gives_one_box(finder, shape):
     assert (len(before), len(empty), found.size, len(found.names)) == (1, 0, shape, len(OBJECTS))
 
 
+def test_boxes_far_below_the_threshold_are_not_joined(monkeypatch):
+    joined, groups = [], joining._groups
+    monkeypatch.setattr(joining, "_groups", lambda pairs, owners: joined.append(len(owners)) or groups(pairs, owners))
+    windows = Window(0, 0, 64, 64), Window(0, 48, 64, 64)
+    left = Detections(np.array([[20.0, 0, 64, 9]]), np.array([0.6]), np.zeros(1, int), ("a",), None, (64, 112))
+    boxes = np.array([[48.0, 0, 90, 9], [70, 30, 80, 40]])
+    right = replace(left, boxes=boxes, scores=np.array([0.4, 0.1]), classes=np.zeros(2, int), names=("a", "a"))
+    assert joining.join_tiles(windows, [left, right], 0.5).boxes.tolist() == [[20, 0, 90, 9]] and joined == [2]
+
+
 def test_only_a_few_tiles_and_images_wait_at_a_time(finder, monkeypatch):
     monkeypatch.setitem(pieces._BATCH_PIXELS, "cpu", 64 * 64)
     cut, resized, ahead = [], pieces.resized, []
@@ -117,6 +131,20 @@ def test_training_tiles_show_their_boxes_and_share_a_decoding(tmp_path, monkeypa
             for x1, y1, x2, y2 in corners[valid].int().tolist():
                 assert red[y1:y2, x1:x2].all() and min(x2 - x1, y2 - y1) >= 4
     assert torch.equal(stream(1e9).batch(7, slice(2, 4)).images.pixels[..., :64], epoch[7].images.pixels[2:4, ..., :64])
+
+
+@pytest.mark.parametrize(("shape", "seen"), [((20, 300), [40, 128]), ((30, 16), [60, 32]), ((90, 70), [128, 128])])
+def test_every_window_is_scaled_like_a_whole_tile(tmp_path, shape, seen):
+    image, path = painted([], shape), tmp_path / "image.png"
+    for resize in ("pillow-bilinear", "torch-bilinear"):
+        rules = Preprocessing(image_size=128, max_side=256, tile=64, resize=resize)
+        assert all(list(piece.pixels.shape[:2]) == seen for piece in pieces.pieces_of([image], rules, 64))
+        assert open_session(preparation(rules)).run(["sizes"], {"image": image[:64, :64]})[0].tolist() == [seen]
+    Image.fromarray(image).save(path)
+    labels = labelled([shape], [(2, 2, 12, 12)], (path,))
+    store = ImageStore(labels.images, 128, 256, 0, tile=64)
+    assert Stream("source", store, labels, 1, Augment(multi_scale=False), 0).batch(0).images.sizes.tolist() == [seen]
+    assert BoxFacts.of(as_tiles(labels, 64), 128, 256).extents.tolist() == [[20, 20]]
 
 
 def test_a_sliver_is_not_taught_but_part_of_a_large_object_is():

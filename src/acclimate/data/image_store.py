@@ -8,7 +8,7 @@ from PIL import Image
 from acclimate.data.batch import resized_shape
 from acclimate.data.images import decode
 from acclimate.data.records import ImageSet
-from acclimate.data.tiles import OPEN_VISITS, Shown
+from acclimate.data.tiles import OPEN_VISITS, Shown, max_side_for
 from acclimate.data.views import View, Window, resize
 
 
@@ -47,7 +47,7 @@ class ImageStore:
         return tiles[shown.window]
 
     def _largest(self, shape: tuple[int, int]) -> tuple[int, int]:
-        return resized_shape(shape, self._kept_side, self.max_side)
+        return resized_shape(shape, self._kept_side, max_side_for(shape, self._kept_side, self.max_side, self.tile))
 
     def _whole(self, index: int, shrink: bool) -> Image.Image:
         if (index, shrink) in self._cache:

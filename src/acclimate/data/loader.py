@@ -22,7 +22,7 @@ from acclimate.config import Augment
 from acclimate.data.batch import CANVAS_MULTIPLE, Batch, Boxes, Images, LabelledBatch, canvas_for, resized_shape
 from acclimate.data.image_store import ImageStore
 from acclimate.data.records import LabelledSet
-from acclimate.data.tiles import Shown, TileEpoch, cut_to, grid_of
+from acclimate.data.tiles import Shown, TileEpoch, cut_to, grid_of, max_side_for
 from acclimate.data.views import Margins, View, Window
 
 __all__ = ["ImageStore", "Stream", "prefetched", "training_sizes"]
@@ -116,7 +116,8 @@ class Stream:
         else:
             sides = self.augment.window_sides or ((np.ceil(share * size).astype(np.int64), size) if share < 1 else None)
             window = Window(0, 0, *size.tolist()) if sides is None else Window.draw(size, sides, random)
-            shape = resized_shape((window.height, window.width), short_side, self.store.max_side)
+            max_side = max_side_for(size.tolist(), short_side, self.store.max_side, self.store.tile)
+            shape = resized_shape((window.height, window.width), short_side, max_side)
         return View(size, window, shape, flip, Margins.draw(shape, random) if self.crop else None)
 
     def _images(self, store: ImageStore, views: list[tuple[Shown, View]], canvas: tuple[int, int]) -> Images:

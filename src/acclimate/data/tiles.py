@@ -4,6 +4,7 @@ Decoding a large image costs far more than a tile does, so each decoding is a vi
 take turns, so that a batch still mixes images.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,13 @@ class Shown(NamedTuple):
 def grid_of(sizes: NDArray[np.int64], tile: int) -> NDArray[np.int64]:
     """The rows and columns [images, 2] of tiles that cover each image once."""
     return -(-sizes // tile)
+
+
+def max_side_for(shape: Sequence[int], image_size: int, max_side: int, tile: int | None) -> int:
+    """The limit on a window's long side that scales it like a whole tile, even if it is smaller than one."""
+    if not tile or min(shape) >= tile:
+        return max_side
+    return min(max_side, max(1, round(image_size * max(shape) / tile)))
 
 
 class TileEpoch:

@@ -17,12 +17,13 @@ _SURE_SHARE = 0.5
 Rows = NDArray[np.int64]
 
 
-def join_tiles(windows: Sequence[Window], parts: Sequence[Detections]) -> Detections:
+def join_tiles(windows: Sequence[Window], parts: Sequence[Detections], threshold: float) -> Detections:
     """`parts` are each tile's detections, already in the pixels of the whole image.
 
     Two tiles saw the same object if their boxes agree on the part of the image that both saw. That also holds for the
     pieces of an object that no tile saw whole, and not for its neighbours.
     """
+    parts = [part.above(_SURE_SHARE * threshold) for part in parts]  # The rest is too unsure to extend a kept box.
     found = _Found(windows, parts)
     boxes, scores = found.boxes.copy(), np.zeros(len(found.boxes))
     for group in _groups(list(found.agreeing_pairs()), found.owners.tolist()):
@@ -36,7 +37,7 @@ def join_tiles(windows: Sequence[Window], parts: Sequence[Detections]) -> Detect
     kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     names = [name for part in parts for name in part.names]
     columns = boxes[kept], scores[kept], found.classes[kept], tuple(names[row] for row in kept)
-    return Detections(*columns, parts[0].path, parts[0].size)
+    return Detections(*columns, parts[0].path, parts[0].size).above(threshold)
 
 
 class _Found:

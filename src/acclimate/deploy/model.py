@@ -62,14 +62,16 @@ class Model:
         `tile` is the side, in original pixels, of the tiles that larger images are cut into; 0 for none. It and
         `threshold` default to the model's own. A classifier's results are `Classification`s.
         """
-        if isinstance(images, str | os.PathLike):
-            return list(self.stream(read_images(Path(images), notify).paths, threshold, tile))
-        return list(self.stream([images] if isinstance(images, Image.Image | np.ndarray) else images, threshold, tile))
+        return list(self.stream(images, threshold, tile))
 
     def stream(
-        self, images: Iterable[ImageLike], threshold: float | None = None, tile: int | None = None
+        self, images: ImageLike | Iterable[ImageLike], threshold: float | None = None, tile: int | None = None
     ) -> Iterator[Detections]:
         """`predict`, one result at a time."""
+        if isinstance(images, str | os.PathLike):
+            images = read_images(Path(images), notify).paths
+        elif isinstance(images, Image.Image | np.ndarray):
+            images = [images]
         return _raising(self.outcomes(images, threshold, tile))
 
     def outcomes(
@@ -89,7 +91,7 @@ class Model:
                 windows.append(piece.window)
                 parts.append(found[piece])
                 if piece.is_last:
-                    yield (join_tiles(windows, parts) if len(parts) > 1 else parts[0]).above(threshold)
+                    yield join_tiles(windows, parts, threshold) if len(parts) > 1 else parts[0].above(threshold)
                     windows, parts = [], []
 
     def settle(self, threshold: float | None, tile: int | None) -> tuple[float, int | None]:

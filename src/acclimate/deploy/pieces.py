@@ -18,6 +18,7 @@ from PIL import Image
 from acclimate.data.batch import Images, canvas_for, resized_shape
 from acclimate.data.images import decode
 from acclimate.data.loader import prefetched
+from acclimate.data.tiles import max_side_for
 from acclimate.data.views import Window, resize
 from acclimate.errors import InputError
 from acclimate.hardware import usable_cores
@@ -46,14 +47,15 @@ class Piece:
         return self.window.box[2:] == self.size[::-1]
 
 
-def resized(image: Image.Image, rules: Preprocessing) -> NDArray[np.uint8 | np.float32]:
+def resized(image: Image.Image, rules: Preprocessing, tile: int | None = None) -> NDArray[np.uint8 | np.float32]:
     """[h, w, 3], from 0 to 255. torchvision's detectors round sizes down, and neither antialias nor round pixels."""
     shape, side = (image.height, image.width), rules.image_size
     if rules.crop_share is not None:
         return np.asarray(_centre(image, round(side / rules.crop_share), side))
+    max_side = max_side_for(shape, side, rules.max_side, tile)
     if rules.resize == "pillow-bilinear":
-        return np.asarray(resize(image, resized_shape(shape, side, rules.max_side)))
-    scale = min(side / min(shape), rules.max_side / max(shape))
+        return np.asarray(resize(image, resized_shape(shape, side, max_side)))
+    scale = min(side / min(shape), max_side / max(shape))
     pixels = torch.from_numpy(np.array(image, np.float32))[None].permute(0, 3, 1, 2)
     scaled = F.interpolate(pixels, [max(1, int(extent * scale)) for extent in shape], mode="bilinear")
     return scaled[0].permute(1, 2, 0).numpy()
@@ -84,8 +86,8 @@ def _open(rules: Preprocessing, tile: int | None, source: ImageLike) -> Iterable
     size, path = (upright.height, upright.width), image if isinstance(image, Path) else None
 
     def piece(part: Image.Image, window: Window) -> Piece:
-        pixels = resized(part, rules)
-        return Piece(pixels, _canvas(pixels.shape[:2], rules), window, size, path)
+        pixels = resized(part, rules, tile)
+        return Piece(pixels, canvas_of(pixels.shape[:2], rules), window, size, path)
 
     if not tile or max(size) <= tile:
         return [piece(upright, Window(0, 0, *size))]
@@ -103,7 +105,7 @@ def tile_windows(size: tuple[int, int], tile: int) -> Iterator[Window]:
         yield Window(top, left, min(tile, size[0]), min(tile, size[1]))
 
 
-def _canvas(shape: Sequence[int], rules: Preprocessing) -> tuple[int, int]:
+def canvas_of(shape: Sequence[int], rules: Preprocessing) -> tuple[int, int]:
     if rules.crop_share is not None:
         return shape[0], shape[1]
     shape = (rules.max_side, rules.max_side) if rules.canvas == "square" else shape

@@ -12,9 +12,10 @@ import onnx
 import onnxruntime
 import torch
 from onnx import numpy_helper
+from PIL import Image
 
 from acclimate.data.batch import Images
-from acclimate.deploy.pieces import Piece, pieces_of, stacked
+from acclimate.deploy.pieces import canvas_of, resized
 from acclimate.exporting.agreement import Agreement, Disagreement, Found, agreement, same_scores
 from acclimate.exporting.network import LIMITS
 from acclimate.exporting.preparation import preparation
@@ -85,9 +86,9 @@ class Check:
 
     def _prepared(self, image: Pixels, place: str) -> Images:
         pixels, sizes = map(torch.from_numpy, self._preparation.run(["pixels", "sizes"], {"image": image}))
-        (piece,) = pieces_of([image], self._stored.info.preprocessing, tile=None)
-        assert isinstance(piece, Piece)
-        ours = stacked([piece], pixels.device)
+        rules = self._stored.info.preprocessing
+        expected = resized(Image.fromarray(image), rules, rules.tile)
+        ours = Images.stack([expected], canvas_of(expected.shape[:2], rules))
         fits = pixels.shape == ours.pixels.shape and sizes.equal(ours.sizes)
         if not fits or (pixels - ours.pixels).abs().max() > _PIXEL_LEVELS:
             raise Disagreement(f"it resizes {place} in another way than the model")

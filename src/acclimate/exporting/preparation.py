@@ -24,7 +24,7 @@ _FRAME = """
         shortest = ReduceMin(real)
         longest = ReduceMax(real)
         by_short_side = Div(short_side, shortest)
-        by_max_side = Div(max_side, longest)
+        {limit}
         scale = Min(by_short_side, by_max_side)
         scaled = Mul(real, scale)
         raised = Add(scaled, rounding)
@@ -39,6 +39,15 @@ _FRAME = """
         pixels = Cast<to={float32}>(fitted)
     }}
 """
+_LIMIT = "by_max_side = Div(max_side, longest)"
+_LIMIT_OF_TILE = """
+    stretched = Mul(short_side, longest)
+    like_a_tile = Div(stretched, tile)
+    rounded = Round(like_a_tile)
+    bounded = Clip(rounded, one, max_side)
+    is_smaller = Less(shortest, tile)
+    limit = Where(is_smaller, bounded, max_side)
+    by_max_side = Div(limit, longest)"""
 _RESIZES = {
     "pillow-bilinear": """
         resized = Resize<mode="linear", antialias=1, exclude_outside=1>(batch, , , whole_shape)""",
@@ -88,7 +97,8 @@ def preparation(rules: Preprocessing) -> onnx.ModelProto:
         short_side=short_side,
         max_side=max_side,
         rounding=0.5 if rules.resize == "pillow-bilinear" else 0,
-        constants=constants,
+        constants=constants + (f", double tile = {{{rules.tile}}}" if rules.tile else ""),
+        limit=_LIMIT_OF_TILE if rules.tile else _LIMIT,
         resize=_RESIZES[rules.resize],
         fit=fit,
     )

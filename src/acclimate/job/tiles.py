@@ -15,7 +15,10 @@ _WORTHWHILE_ENLARGEMENT = 1.5
 
 
 def as_tiles(source: LabelledSet, tile: int | None) -> LabelledSet:
-    """For counting and measuring, not for loading: each tile is an image, with the boxes whose centres it holds."""
+    """For counting and measuring, not for loading: each tile is an image, with the boxes whose centres it holds.
+
+    All have the full size, since one that the image cuts short is scaled like the others.
+    """
     if tile is None:
         return source
     counts = grid_of(source.images.sizes, tile).prod(1)
@@ -23,7 +26,7 @@ def as_tiles(source: LabelledSet, tile: int | None) -> LabelledSet:
     order, offsets = group_by_image(cells_of_boxes(source, tile), len(images))
     sides = np.minimum(source.boxes[order, 2:] - source.boxes[order, :2], tile)
     columns = np.hstack([np.zeros_like(sides), sides]), source.classes[order], source.ignored[order]
-    return LabelledSet(replace(images, sizes=np.minimum(images.sizes, tile)), source.categories, offsets, *columns)
+    return LabelledSet(replace(images, sizes=np.full_like(images.sizes, tile)), source.categories, offsets, *columns)
 
 
 def size_warnings(config: Config, source: LabelledSet, target: ImageSet | None) -> list[str]:
@@ -37,7 +40,7 @@ def size_warnings(config: Config, source: LabelledSet, target: ImageSet | None) 
         originals = np.sqrt((seen.boxes[:, 2:] - seen.boxes[:, :2]).prod(1))[~seen.ignored]
         affordable = max(1.0, float(np.percentile(originals, SMALL_BOX_PERCENTILE)) / _COMFORTABLE_BOX_PIXELS)
         tile = CANVAS_MULTIPLE * round(affordable * config.image_size / CANVAS_MULTIPLE)
-        enlarged = np.median(originals) * config.image_size / min(tile, side)
+        enlarged = np.median(originals) * config.image_size / tile
         remedy = f"Pass --tile {tile} to train on tiles" if enlarged >= _WORTHWHILE_ENLARGEMENT * median else "Raise it"
         return [
             f"at --image-size {config.image_size}, half of the boxes are under {median:.1f} px: too small. {remedy}."
