@@ -21,12 +21,12 @@ from data.scenes import (
     refusal,
     scene_of,
 )
+from found_files import write_found
 
 from acclimate.data.checking import check_data
 from acclimate.data.classes import parse_class_map
 from acclimate.data.reading import read_images, read_labelled, read_predictions
 from acclimate.data.records import Category, Predictions
-from acclimate.data.writing import write_coco
 from acclimate.errors import InputError
 from acclimate.files import atomic_write
 
@@ -147,7 +147,7 @@ def test_written_predictions_are_read_back_and_never_taken_for_a_folders_labels(
     categories = tuple(Category(name, 10 + index) for index, name in enumerate(truth.class_names()))
     images = read_images(tmp_path / "JPEGImages", quiet)
     found = Predictions(images, categories, truth.offsets, truth.boxes + 1, truth.classes, np.array([0.9, 0.1, 1 / 3]))
-    write_coco(found, tmp_path / "found.json")
+    write_found(found, tmp_path / "found.json")
     again = read_predictions(tmp_path / "found.json", truth, quiet)
     assert (scene_of(again), again.scores.tolist()) == (scene_of(found), found.scores.tolist())
     assert len(json.loads((tmp_path / "found.json").read_text())["images"]) == 3

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from found_files import write_found
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -50,7 +51,7 @@ def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, 
         random.random(280).round(1),
     )
     write_coco(truth, tmp_path / "truth.json")
-    write_coco(found, tmp_path / "found.json")
+    write_found(found, tmp_path / "found.json")
     reference = COCOeval(COCO(tmp_path / "truth.json"), COCO(tmp_path / "found.json"), "bbox")
     reference.evaluate()
     reference.accumulate()

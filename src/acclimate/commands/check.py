@@ -30,7 +30,7 @@ def check(
     from acclimate.errors import InputError
 
     if save_coco is not None:
-        require_replaceable(Path(save_coco), "--save-coco", scored=False)
+        require_replaceable(Path(save_coco), "--save-coco")
         if task_of(Path(data)) == "classification":
             raise InputError(
                 f"--save-coco: {data} has one class for each image, and a COCO file holds boxes. Leave the option out."

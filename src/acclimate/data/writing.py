@@ -1,27 +1,26 @@
-"""Writing a whole set of labels or predictions as a COCO file."""
+"""Writing a whole set of labels as a COCO file."""
 
 from pathlib import Path
 
-from acclimate.data.formats.coco import COPY_MARK, PREDICTIONS_MARK
-from acclimate.data.records import LabelledSet, Predictions
+from acclimate.data.formats.coco import COPY_MARK
+from acclimate.data.records import LabelledSet
 from acclimate.data.writers.base import ImageBoxes, require_own_file
 from acclimate.data.writers.coco import coco_writer
 from acclimate.errors import InputError
 
 
-def require_replaceable(path: Path, option: str, scored: bool) -> None:
+def require_replaceable(path: Path, option: str) -> None:
     """Before any long work: the output may replace our own earlier output of its kind, but never someone's labels."""
-    mark = PREDICTIONS_MARK if scored else COPY_MARK
     if path.suffix.lower() in (".csv", ".txt", ".xml"):
         raise InputError(f"{option} {path}: the file will hold COCO JSON. Name it {path.with_suffix('.json').name}.")
-    require_own_file(path, option, lambda head: mark.encode() in head)
+    require_own_file(path, option, lambda head: COPY_MARK.encode() in head)
 
 
-def write_coco(data: LabelledSet | Predictions, path: Path) -> None:
+def write_coco(data: LabelledSet, path: Path) -> None:
     """Write every image, class and box in upright original pixels, with the user's ids and file names."""
     images = data.images
-    with coco_writer(path, data.categories, PREDICTIONS_MARK if isinstance(data, Predictions) else COPY_MARK) as write:
+    with coco_writer(path, data.categories, COPY_MARK) as write:
         for index, (height, width) in enumerate(images.sizes.tolist()):
             rows, about = data.rows(index), (images.paths[index], images.names[index], images.ids[index])
-            scores, ignored = (data.scores[rows], None) if isinstance(data, Predictions) else (None, data.ignored[rows])
-            write(ImageBoxes(index, *about, (height, width), data.boxes[rows], data.classes[rows], scores, ignored))
+            boxes, classes = data.boxes[rows], data.classes[rows]
+            write(ImageBoxes(index, *about, (height, width), boxes, classes, ignored=data.ignored[rows]))
