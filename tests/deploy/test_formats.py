@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from pycocotools.coco import COCO
 
 import acclimate
 from acclimate.cli import run
+from acclimate.data.cells import guard, unguard
 from acclimate.data.images import decode
 from acclimate.data.reading import read_labelled
 from acclimate.data.records import Category
@@ -110,6 +112,50 @@ def test_no_cell_is_a_formula_and_the_ids_are_the_users(site, tmp_path):
     assert (rows[0]["file"], rows[0]["image_id"]) == ("'-1.png", "99")
 
 
+@pytest.mark.parametrize("name", ["a;=1+1;.jpg", "a\t@b", "a\n-b", 'a;"=1"', "'=a;'+b", "a;b'-c"])
+def test_no_other_separator_brings_out_a_formula(name):
+    assert not any(cell.lstrip('"').startswith(tuple("=+-@")) for cell in re.split(r"[;\t\n]", guard(name)))
+    assert unguard(guard(name)) == name
+
+
+@pytest.mark.parametrize("layout", ["coco", "splits", "yolo"])
+def test_a_results_list_has_the_ids_of_any_data_set(site, tmp_path, layout):
+    data, out = tmp_path / "data", tmp_path / "results.json"
+    if layout == "yolo":
+        acclimate.predict(site, site / "photos", out=data, format="yolo")
+    else:
+        for folder in (data,) if layout == "coco" else (data / "train", data / "test"):
+            shutil.copy(site / "labels.json", shutil.copytree(site / "photos", folder))
+    acclimate.predict(site, data, out=out, format="coco-results", threshold=0)
+    expected = acclimate.evaluate(data, model=site).ap
+    assert acclimate.evaluate(data, predictions=out).ap == pytest.approx(expected) and expected > 20
+
+
+def test_labels_that_ignore_a_turn_are_pointed_out(site, tmp_path, capsys):
+    image = {"id": 1, "file_name": str(site / "photos/val/turned.jpg")}
+    for size, is_said in (({"width": 60, "height": 90}, False), ({"width": 90, "height": 60}, True)):
+        (tmp_path / "labels.json").write_text(json.dumps({"images": [image | size]}))
+        acclimate.predict(site, tmp_path / "labels.json", out=tmp_path / "out.json", format="coco-results")
+        assert ("EXIF turn" in capsys.readouterr().err) == is_said
+
+
+@pytest.mark.parametrize("format", ["yolo", "voc"])
+def test_renamed_copies_are_scored_as_their_originals(site, tmp_path, format):
+    acclimate.predict(site, site / "photos", out=tmp_path / "out", format=format)
+    corrected = shutil.copytree(tmp_path / "out", tmp_path / "corrected")
+    acclimate.predict(site, corrected, out=tmp_path / "of-copies.csv")
+    for found in ("out", "corrected", "of-copies.csv"):
+        scores = acclimate.evaluate(corrected, predictions=tmp_path / found, threshold=0.3)
+        assert scores.recall > 90
+
+
+def test_a_deep_image_is_saved_as_it_was_seen_in_a_folder_beside_it(site, tmp_path):
+    Image.fromarray(np.arange(60 * 90, dtype=np.uint16).reshape(60, 90)).save(tmp_path / "deep.tif")
+    acclimate.predict(site, tmp_path / "deep.tif", out=tmp_path / "out", format="yolo", draw=tmp_path / "drawn")
+    with Image.open(tmp_path / "out/images/deep.png") as saved:
+        assert np.array_equal(saved, decode(tmp_path / "deep.tif"))
+
+
 def test_tables_of_several_runs_can_be_joined(site, tmp_path):
     tables = [acclimate.predict(site, site / "photos" / name, out=tmp_path / f"{name}.csv") for name in NAMES[:2]]
     (tmp_path / "joined.csv").write_bytes(b"".join(table.output.path.read_bytes() for table in tables))
@@ -164,13 +210,22 @@ def test_nothing_of_the_users_is_replaced(site, tmp_path):
         acclimate.predict(site, ours / "images", out=ours, format="yolo")
     (ours / "labels/a_png.txt").write_text("0 0.5 0.5 0.1 0.1\n")
     (tmp_path / "labels.csv").write_text("file,class\na.png,owl\n")
+    listed, nested = tmp_path / "listed.json", tmp_path / "nested.json"
+    acclimate.predict(site, photos, out=listed)
+    labels = json.loads(listed.read_text())
+    nested.write_text(json.dumps(labels | {"images": labels["images"][3:], "annotations": []}))
     before = content(tmp_path)
     for images, options, reason in (
         (photos, {"out": ours, "format": "yolo"}, "has changed"),
         (site / "photos", {"out": photos, "format": "voc"}, "files of its own"),
         (photos, {"out": photos / "new", "format": "yolo"}, "would join"),
         (photos, {"out": tmp_path / "labels.csv"}, "did not write it"),
-        (photos / "a.jpg", {"out": tmp_path / "new.json", "draw": photos}, "did not write it"),
+        (photos / "a.jpg", {"out": tmp_path / "new.json", "draw": photos}, "would join"),
+        (photos / "a.jpg", {"out": tmp_path / "new.json", "draw": site / "photos"}, "did not write it"),
+        (listed, {"out": listed}, "is being read"),
+        (listed, {"out": tmp_path / "new.json", "draw": photos / "drawn"}, "would join"),
+        (listed, {"out": photos / "val/new", "format": "voc"}, "would join"),
+        (nested, {"out": tmp_path / "new.json", "draw": photos}, "would join"),
         (photos, {"out": tmp_path / "new.csv", "format": "coco"}, "Name it new.json"),
         (photos, {"out": tmp_path / "new.txt"}, "--format yolo"),
         (photos, {"out": tmp_path / "new.json", "tile": 5}, "at least 32"),

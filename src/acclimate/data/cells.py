@@ -2,12 +2,15 @@
 
 import re
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet that splits on semicolons or tabs starts a cell there, and heeds no quotes after the first column.
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA = r"""(?=['"]*[=+\-@\t\r])"""
+_UNGUARDED, _GUARDED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
 def guard(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+    return _UNGUARDED.sub("'", text)
 
 
 def unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return _GUARDED.sub("", cell) if "'" in cell else cell

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from acclimate.config import Task
-from acclimate.data.draft import ImageEntry
 from acclimate.data.formats import coco
-from acclimate.data.messages import Notify, quoted
+from acclimate.data.messages import Notify
 from acclimate.data.records import Category
 from acclimate.data.writers.base import Write, require_own_file
 from acclimate.data.writers.coco import RESULTS_START, coco_writer, results_writer
@@ -57,35 +56,20 @@ class Output:
             require_own_file(self.path, "--out", _is_our_file)
 
     def writer(
-        self, classes: Sequence[Category], entries: Sequence[ImageEntry], notify: Notify
+        self, classes: Sequence[Category], as_labelled: Sequence[Category | None], names: Sequence[str], notify: Notify
     ) -> AbstractContextManager[Write]:
+        """`as_labelled` are the classes with the ids that a results list gives them."""
         if self.format == "coco":
             return coco_writer(self.path, classes, coco.PREDICTIONS_MARK)
         if self.format == "coco-results":
-            return results_writer(self.path, _as_in_labels(classes, entries, notify))
+            return results_writer(self.path, as_labelled)
         if self.format == "csv":
             return table_writer(self.path, classes, with_boxes=self.task == "detection")
         if self.format == "yolo" and list(map(str, yolo_numbers(classes))) != [str(of.id) for of in classes]:
             notify("YOLO counts classes from 0 without gaps, so they are numbered anew. data.yaml has their names.")
         writer = yolo_writer if self.format == "yolo" else voc_writer
-        return writer(self.path, classes, [entry.name for entry in entries])
+        return writer(self.path, classes, names)
 
 
 def _is_our_file(head: bytes) -> bool:
     return coco.PREDICTIONS_MARK.encode() in head or is_our_table(head) or RESULTS_START.match(head) is not None
-
-
-def _as_in_labels(
-    classes: Sequence[Category], entries: Sequence[ImageEntry], notify: Notify
-) -> Sequence[Category | None]:
-    """A results list is read beside the COCO file whose image ids it has, so it needs that file's class ids too."""
-    file = entries[0].label_file
-    if file is None or file.suffix.lower() != ".json" or "images" not in (document := coco.load(file)):
-        notify("These images have no ids, so they are numbered from 1. For a COCO file's ids, pass it as the images.")
-        return classes
-    theirs = {entry["name"]: entry["id"] for entry in reversed(coco.index_by_id(document, "categories", file).values())}
-    if not any(category.name in theirs for category in classes):
-        return classes
-    if absent := [category.name for category in classes if category.name not in theirs]:
-        notify(f"{file} has no id for {quoted(absent)}, so those boxes are left out. --format coco keeps them.")
-    return [Category(of.name, theirs[of.name]) if of.name in theirs else None for of in classes]

@@ -3,18 +3,21 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from acclimate.data.classes import ClassMap, mapped_name, merge_categories
-from acclimate.data.folders import endings, name_parts
+from acclimate.data.folders import endings, is_file, name_parts
 from acclimate.data.formats import coco
-from acclimate.data.label_files import number
+from acclimate.data.label_files import number, read_head
 from acclimate.data.messages import Notify, count, quoted, refuse, some
 from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions, group_by_image
 from acclimate.errors import InputError
+
+SCORED_FILE = "predictions.json"
 
 _LEFT_OUT = -1
 
@@ -88,6 +91,7 @@ def match_images(
     Names may start from different folders, so one path has to be the end of the other. The longest match wins.
     Without `lists_all`, the file is one that leaves out the images in which nothing was found.
     """
+    truth = _as_originals(truth, {image["file_name"] for image in listed.values()})
     by_name, by_path_ending = defaultdict(list), defaultdict(list)
     for row, (name, file) in enumerate(zip(truth.names, truth.paths, strict=True)):
         by_name[name_parts(name)].append(row)
@@ -125,6 +129,22 @@ def match_images(
     if extra := len(listed) - len(claims):
         notify(f"{path}: left out {count(extra, 'image')} that the labels do not list.")
     return image_rows
+
+
+def _as_originals(truth: ImageSet, names: set[str]) -> ImageSet:
+    """A YOLO or VOC folder of ours may have renamed its copies. If `names` are the originals', they get these back."""
+    above = truth.paths[0].parents
+    files = (folder.parent / SCORED_FILE for folder in above if folder.name in ("images", "JPEGImages"))
+    file = next(filter(is_file, files), None)
+    if file is None or coco.PREDICTIONS_MARK.encode() not in read_head(file):
+        return truth
+    images = coco.index_by_id(coco.load(file), "images", file).values()
+    if not names <= {image["file_name"] for image in images}:
+        return truth
+    originals = {file.parent / str(image.get("copy")): (image["file_name"], image["id"]) for image in images}
+    pairs = map(originals.get, truth.paths, zip(truth.names, truth.ids, strict=True))
+    own_names, ids = zip(*pairs, strict=True)
+    return replace(truth, names=own_names, ids=ids)
 
 
 def _ambiguous(path: Path, name: str, candidates: Sequence[str]) -> InputError:

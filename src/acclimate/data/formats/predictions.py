@@ -5,11 +5,10 @@ from pathlib import Path
 from acclimate.data.classes import ClassMap
 from acclimate.data.folders import is_file, is_folder
 from acclimate.data.formats import box_table, coco_predictions, table
+from acclimate.data.formats.coco_predictions import SCORED_FILE
 from acclimate.data.messages import Notify
 from acclimate.data.records import LabelledSet, Predictions
 from acclimate.errors import InputError
-
-SCORED_FILE = "predictions.json"
 
 
 def read_box_predictions(

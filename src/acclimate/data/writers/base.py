@@ -16,7 +16,10 @@ from acclimate.files import atomic_write
 
 @dataclass(frozen=True, eq=False)
 class ImageBoxes:
-    """One image's rows of a `LabelledSet` or of `Predictions`. `index` is its place among the images to be written."""
+    """One image's rows of a `LabelledSet` or of `Predictions`. `index` is its place among the images to be written.
+
+    `copy` is the path of the image's copy within an output folder.
+    """
 
     index: int
     path: Path
@@ -27,6 +30,7 @@ class ImageBoxes:
     classes: NDArray[np.int64]
     scores: NDArray[np.float64] | None = None
     ignored: NDArray[np.bool_] | None = None
+    copy: str | None = None
 
 
 Write = Callable[[ImageBoxes], None]

@@ -40,7 +40,8 @@ def coco_writer(path: Path, categories: Sequence[Category], mark: str, home: Pat
 
         def write(image: ImageBoxes) -> None:
             (height, width), found_at = image.size, name_within(image.path, folder)
-            images.append({"id": image.id, "file_name": image.name, "width": width, "height": height, "path": found_at})
+            entry = {"id": image.id, "file_name": image.name, "width": width, "height": height, "path": found_at}
+            images.append(entry | ({"copy": image.copy} if image.copy else {}))
             for row, result in enumerate(_results(image, categories)):
                 area = round(result["bbox"][2] * result["bbox"][3], 4)
                 crowd = int(image.ignored is not None and image.ignored[row])

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ import numpy as np
 import yaml
 
 from acclimate.data.formats.coco import PREDICTIONS_MARK
-from acclimate.data.formats.predictions import SCORED_FILE
+from acclimate.data.formats.coco_predictions import SCORED_FILE
 from acclimate.data.geometry import corner_and_size
 from acclimate.data.images import decode, exif_orientation, open_image
 from acclimate.data.records import Category
@@ -45,13 +46,13 @@ def yolo_writer(folder: Path, categories: Sequence[Category], names: Sequence[st
         _put(root / "data.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
 
         def write(image: ImageBoxes) -> None:
-            _add_image(image.path, root / "images" / stems[image.index])
+            file = _add_image(image.path, root / "images" / stems[image.index])
             boxes = corner_and_size(image.boxes) / np.tile(image.size[::-1], 2)
             boxes[:, :2] += boxes[:, 2:] / 2
             rows = zip(image.classes.tolist(), boxes.tolist(), strict=True)
             lines = (f"{numbers[index]} {x:.7f} {y:.7f} {w:.7f} {h:.7f}\n" for index, (x, y, w, h) in rows)
             _put(root / "labels" / f"{stems[image.index]}.txt", "".join(lines))
-            write_scores(image)
+            write_scores(replace(image, copy=file.relative_to(root).as_posix()))
 
         yield write
 
@@ -68,7 +69,7 @@ def voc_writer(folder: Path, categories: Sequence[Category], names: Sequence[str
                 file = _add_image(image.path, root / "JPEGImages" / stem)
                 _put(root / "Annotations" / f"{stem}.xml", _annotation(image, file, class_names))
                 listed.write(f"{stem}\n")
-                write_scores(image)
+                write_scores(replace(image, copy=file.relative_to(root).as_posix()))
 
             yield write
 
@@ -107,13 +108,15 @@ def _annotation(image: ImageBoxes, file: Path, class_names: Sequence[str]) -> st
 
 
 def _add_image(original: Path, stem: Path) -> Path:
-    """A copy, since some trainers rewrite images in place. They disagree on EXIF turns, so it is saved upright."""
+    """A copy, since some trainers rewrite images in place. With an EXIF turn or over 8 bits, as the model saw it."""
     suffix = ".jpg" if original.suffix.lower() in _RARE_JPEG_SUFFIXES else original.suffix.lower()
     with open_image(original) as opened:
-        is_turned, is_jpeg = exif_orientation(opened) != 1, opened.format in ("JPEG", "MPO")
-    file = stem.with_name(stem.name + (suffix if not is_turned else ".jpg" if is_jpeg else ".png"))
+        # Pillow calls 16-bit colour RGB, and shows its depth only in how it would decode it.
+        is_deep = opened.mode.startswith(("I", "F")) or any(";16" in str(tile.args) for tile in opened.tile)
+        is_changed, is_jpeg = is_deep or exif_orientation(opened) != 1, opened.format in ("JPEG", "MPO")
+    file = stem.with_name(stem.name + (suffix if not is_changed else ".jpg" if is_jpeg else ".png"))
     file.parent.mkdir(parents=True, exist_ok=True)
-    if is_turned:
+    if is_changed:
         decode(original).save(file, quality=95, subsampling=0)
     else:
         shutil.copyfile(original, file)
