@@ -22,6 +22,7 @@ from acclimate.data.records import Category
 from acclimate.exporting import assembly
 from acclimate.exporting.check import open_session
 from acclimate.exporting.probes import probe
+from acclimate.exporting.run import require_replaceable
 from acclimate.models.store import save_model
 
 CLASSES = (Category('a "b", c', 7), Category("été", "x"), Category("=1", 0))
@@ -57,6 +58,7 @@ def test_the_file_describes_itself_and_names_no_path(folder, trace, tmp_path, ca
     assert list(metadata["outputs"]) == [value.name for value in session.get_outputs()]
     assert [values.shape for values in run(session, probe((40, 90))).values()] == [(0, 4), (0,), (0,)]
     assert not re.search(rb'\.py\b|site-packages|File "', (tmp_path / "new" / "m.onnx").read_bytes())
+    require_replaceable(tmp_path / "new" / "m.onnx")
 
 
 def test_the_documented_snippet_prints_what_predict_finds(folder, trace, tmp_path, monkeypatch, capsys):
@@ -91,13 +93,14 @@ def fix_size(network):
     ("fault", "message"), [(shift_boxes, "detections differ"), (break_graph, "cannot load"), (fix_size, "290 x 613")]
 )
 def test_a_faulty_file_fails_the_check_and_the_older_one_stays(folder, trace, tmp_path, capsys, fault, message):
-    older = Path(shutil.copy(folder / "trace.onnx", tmp_path))
+    older = tmp_path / "m.onnx"
+    older.write_bytes(content := onnx.ModelProto(ir_version=10, producer_name="acclimate").SerializeToString())
     fault(trace)
     assert cli.run(["export", str(folder), "--out", str(older)]) == 1
     output = capsys.readouterr()
     assert message in output.err and not output.out
     assert list(tmp_path.iterdir()) == [older]
-    assert older.read_bytes() == (folder / "trace.onnx").read_bytes()
+    assert older.read_bytes() == content
 
 
 def test_a_wrong_resize_fails_the_check(folder, trace, tmp_path, monkeypatch):
@@ -120,8 +123,9 @@ def test_a_model_without_any_result_cannot_pass(folder, trace, tmp_path):
 @pytest.mark.parametrize(
     ("out", "more", "message"),
     [
-        ("notes.onnx", [], "not an ONNX file"),
-        ("weights.onnx", [], "not an ONNX file"),
+        ("notes.onnx", [], "did not write it"),
+        ("theirs.onnx", [], "did not write it"),
+        ("weights.onnx", [], "did not write it"),
         ("model.safetensors", [], "Name it model.onnx"),
         ("notes.onnx/m.onnx", [], "inside a file"),
         (".", [], "is a folder"),
@@ -135,10 +139,20 @@ def test_a_mistake_is_refused_before_tracing(folder, tmp_path, monkeypatch, caps
     Path("notes.onnx").write_text("my notes")
     Path("cut.jpg").write_bytes((folder / "photo.jpg").read_bytes()[:1000])
     shutil.copy(folder / "model.safetensors", "weights.onnx")
+    shutil.copy(folder / "trace.onnx", "theirs.onnx")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert cli.run(["export", str(folder), "--out", out, *more]) == 2
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_folder_that_cannot_be_written_is_the_users_mistake(folder, tmp_path, monkeypatch, capsys):
+    def refuse(**options):  # File modes do not stop root.
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("acclimate.exporting.run.TemporaryFile", refuse)
+    assert cli.run(["export", str(folder), "--out", str(tmp_path / "new" / "m.onnx")]) == 2
+    assert "cannot be written (Permission denied)" in capsys.readouterr().err
 
 
 def test_the_terminal_shows_only_our_own_lines(tmp_path):

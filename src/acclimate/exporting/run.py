@@ -1,15 +1,16 @@
 """From a model file to a checked ONNX file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
-import onnx
 import torch
-from google.protobuf.message import DecodeError
 
 from acclimate.data.images import decode
+from acclimate.data.writers.base import require_own_file
 from acclimate.deploy.model import Model
 from acclimate.errors import AcclimateError, InputError
 from acclimate.exporting.agreement import Agreement, Disagreement
@@ -22,6 +23,8 @@ from acclimate.terminal import notify, progress
 
 # One protobuf holds 2 GiB, and the graph needs a little of that.
 _MOST_BYTES = 2**31 - 2**25
+# An ONNX file begins with the fields `ir_version` and `producer_name`.
+_OWN_START = re.compile(rb"\x08.\x12\x09acclimate", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -48,21 +51,13 @@ class Exported:
 
 
 def require_replaceable(out: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"--out {out} is a folder. Name a file, such as {out / 'model.onnx'}.")
+    try:
+        require_own_file(out, "--out", _OWN_START.match)
+        TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.exists())).close()
+    except OSError as error:
+        raise InputError(f"--out {out} cannot be written ({error.strerror}). Choose another.") from None
     if out.suffix.lower() != ".onnx":
         raise InputError(f"--out {out}: the file will hold ONNX. Name it {out.stem}.onnx.")
-    if out.exists() and not (out.is_file() and (out.stat().st_size == 0 or _is_onnx(out))):
-        raise InputError(f"--out {out} exists, and is not an ONNX file. Name a new file, or delete it.")
-    if not next(folder for folder in out.absolute().parents if folder.exists()).is_dir():
-        raise InputError(f"--out {out} lies inside a file. Name another.")
-
-
-def _is_onnx(path: Path) -> bool:
-    try:
-        return path.stat().st_size < 2**31 and len(onnx.load(path, "protobuf", False).graph.node) > 0
-    except DecodeError:
-        return False
 
 
 def export_model(stored: StoredModel, out: Path, threshold: float | None, images: Sequence[Path] = ()) -> Exported:
@@ -70,7 +65,6 @@ def export_model(stored: StoredModel, out: Path, threshold: float | None, images
     if (size := sum(tensor.nbytes for tensor in stored.detector.state_dict().values())) > _MOST_BYTES:
         raise InputError(f"The weights take {size / 1e9:.1f} GB, and one ONNX file holds 2.1. Export a smaller model.")
     with atomic_write(out) as temporary:
-        temporary.touch()  # A folder that cannot be written shows before the long work.
         notify("Tracing the model. That takes from seconds to a few minutes.")
         try:
             temporary.write_bytes(assemble(stored, threshold).SerializeToString())
