@@ -82,6 +82,13 @@ def test_a_long_log_gives_few_points_and_half_a_line_is_left_out(tmp_path):
     np.testing.assert_allclose(values, np.array(curves.steps) / 1e4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("line", ['{"stage": "adapt", "step": "2", "loss_class": 9}', '{"step": 2}', "[2]", "null"])
+def test_a_damaged_line_of_the_log_is_passed_over(tmp_path, line):
+    sound = {"stage": "adapt", "step": 1, "loss_class": 0.5}
+    (tmp_path / "log.jsonl").write_text(f"{line}\n{json.dumps(sound)}\n")
+    assert whole_entries(tmp_path / "log.jsonl") == [sound]
+
+
 def test_the_class_mix_names_the_commonest_classes_and_adds_up():
     mix = {str(index): index / 100 for index in range(1, 200)}
     log = [{"stage": "adapt", "step": step, "pseudo_boxes": 199, "pseudo_classes": mix} for step in (1, 2)]

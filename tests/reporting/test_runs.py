@@ -1,6 +1,7 @@
 """The report at the end of a run, and `acclimate report`."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -59,6 +60,33 @@ def test_a_run_ends_with_a_whole_page_whose_boxes_are_those_of_its_models(finish
         np.testing.assert_allclose([mark[5] for mark in marks], found.scores, atol=1e-4)
 
 
+def test_the_page_tells_what_the_default_threshold_does(finished, scenes):
+    evidence, page = evidence_of(finished), (finished / "report.html").read_text()
+    threshold = acclimate.load(finished, device="cpu").threshold
+    scores = acclimate.evaluate(RunFolder(finished).read_plan().config.target_test, model=finished, threshold=threshold)
+    assert evidence.target_test.at_threshold.model_dump() == {"precision": scores.precision, "recall": scores.recall}
+    assert f"target test images, it finds <b>{scores.recall:.0f}%" in page
+    assert f"score {threshold:.3g} or more" in page
+    assert "source validation images, it finds" in page
+    assert "label next" not in page and "Training saw" not in page
+
+
+def test_a_page_without_the_figures_at_the_threshold_keeps_its_other_parts(copy, finished, scenes, tmp_path):
+    point_at(copy, scenes, tmp_path / "gone")
+    newer = r'"(at_threshold|threshold_is_chosen|test_images_in_target)":'
+    (copy / "report.html").write_text(re.sub(newer, r'"no_\1":', (copy / "report.html").read_text()))
+    acclimate.report(copy, device="cpu")
+    assert evidence_of(copy).target_test.at_threshold is None
+    assert evidence_of(copy).target_test.classes == evidence_of(finished).target_test.classes
+
+
+def test_test_images_that_training_saw_are_counted(scenes, tmp_path):
+    acclimate.adapt(
+        **options(scenes, tmp_path, burn_in_steps=0, steps=1, target=scenes / "test", target_test=scenes / "test.json")
+    )
+    assert f"Training saw {evidence_of(tmp_path).target_test.images} of the" in (tmp_path / "report.html").read_text()
+
+
 def test_the_views_are_those_of_the_last_step_and_a_failing_part_costs_nothing_else(
     scenes, tmp_path, monkeypatch, notices
 ):
@@ -74,7 +102,8 @@ def test_the_views_are_those_of_the_last_step_and_a_failing_part_costs_nothing_e
     assert evidence.gallery.role == "target"
     assert evidence.gallery.examples[0].before is evidence.gallery.examples[0].truth is evidence.features is None
     assert "the feature plot failed: ZeroDivisionError" in notices[0]
-    assert "the feature plot failed" in (tmp_path / "report.html").read_text()
+    for expected in ("the feature plot failed", "good ones to label next", "chosen on the source, and may be too high"):
+        assert expected in (tmp_path / "report.html").read_text()
 
 
 def test_a_run_whose_page_cannot_be_written_is_still_finished(scenes, tmp_path, monkeypatch, notices):

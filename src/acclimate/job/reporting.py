@@ -56,7 +56,8 @@ def write_report(
         sample = _sample_size(config, config.batch_size * (config.burn_in_steps + config.steps))
         evidence = Evidence(stage=delivered.stage, step=delivered.step, derived=derived_settings(plan))
         evidence.curves = make_curves(whole_entries(folder.log), [category.name for category in plan.model.classes])
-        gaps = fill(evidence, Material(config, models, sets, feed, sample), illustrated)
+        material = Material(config, models, sets, feed, sample, image_facts=data.image_facts)
+        gaps = fill(evidence, material, illustrated)
         write_page(folder, Outcome(config, summary, evidence, summary.warnings, gaps, illustrated))
     except Exception as error:
         gaps = [f"Writing it failed: {error!r}"]

@@ -65,7 +65,7 @@ class StoredInputs:
             with self._attempt(role, "Scores cannot be repeated"):
                 self._score(scored, role)
         feed, sample = self._feed(), _SAMPLE[self._config.task]
-        return Material(self._config, scored, self._sets, feed, sample, frozenset(self._absent))
+        return Material(self._config, scored, self._sets, feed, sample, frozenset(self._absent), self._probe.facts)
 
     @contextmanager
     def _attempt(self, name: str, failure: str) -> Iterator[None]:

@@ -29,11 +29,13 @@ Entry = Mapping[str, Any]
 
 
 def whole_entries(log: Path) -> list[Entry]:
-    """A running or killed job may have left half a line."""
-    entries = []
+    """Damaged lines are passed over: a running or killed job may have left half of one."""
+    entries: list[Entry] = []
     for line in log.read_bytes().splitlines() if log.exists() else ():
         with suppress(ValueError):
-            entries.append(json.loads(line))
+            match json.loads(line):
+                case {"stage": str(), "step": int()} as entry:
+                    entries.append(entry)
     return entries
 
 

@@ -75,6 +75,13 @@ class Confusion(BaseModel):
     mistakes: list[tuple[str, str, int]]
 
 
+class AtThreshold(BaseModel):
+    """The delivered detector at its default threshold, in percent."""
+
+    precision: float
+    recall: float
+
+
 class SetFigures(BaseModel):
     """The scores on one labelled set. `classes` may be only some of its `class_count`."""
 
@@ -83,6 +90,7 @@ class SetFigures(BaseModel):
     overall: ClassFigures
     classes: list[ClassFigures]
     confusion: Confusion | None = None
+    at_threshold: AtThreshold | None = None
 
 
 class FeaturePanel(BaseModel):
@@ -104,11 +112,17 @@ class Curves(BaseModel):
 
 
 class Evidence(BaseModel):
-    """Of the model at `step` of `stage`. `derived` has settings, each with its value and the reason for it."""
+    """Of the model at `step` of `stage`. `derived` has settings, each with its value and the reason for it.
+
+    `threshold` is a detector's default. `test_images_in_target` counts those that are also among the unlabelled ones.
+    """
 
     stage: str
     step: int
     architecture: str | None = None
+    threshold: float | None = None
+    threshold_is_chosen: bool = False
+    test_images_in_target: int = 0
     gallery: Gallery | None = None
     views: Views | None = None
     target_test: SetFigures | None = None

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from acclimate.data.records import LabelledSet
 from acclimate.evaluation.classification import ClassificationScores
-from acclimate.evaluation.detection import DetectionScores
-from acclimate.reporting.evidence import ClassFigures, Confusion, SetFigures, printable
+from acclimate.evaluation.detection import DetectionScores, score_detections
+from acclimate.reporting.evidence import AtThreshold, ClassFigures, Confusion, SetFigures, printable
 from acclimate.reporting.material import Material
 from acclimate.reporting.scored import AnyScores, headline
 
@@ -38,7 +39,16 @@ def make_figures(material: Material, role: str) -> SetFigures | None:
         overall=overall,
         classes=sorted(rows, key=lambda row: row.scores["delivered"])[:_MOST_CLASSES],
         confusion=_confusion(delivered) if isinstance(delivered, ClassificationScores) else None,
+        at_threshold=_at_threshold(material, role),
     )
+
+
+def _at_threshold(material: Material, role: str) -> AtThreshold | None:
+    truth, delivered = material.sets[role], material.models["delivered"]
+    if not (isinstance(truth, LabelledSet) and truth.task == "detection" and role in delivered.found):
+        return None
+    scores = score_detections(truth, delivered.found[role], delivered.model.threshold)
+    return AtThreshold.model_validate(scores, from_attributes=True)
 
 
 def _by_class(scores: AnyScores) -> list[tuple[str, int, float, tuple[float, ...]]]:

@@ -34,6 +34,11 @@ def fill(evidence: Evidence, material: Material, illustrated: bool) -> list[str]
     """Make the parts anew. Where that falls short, what `evidence` holds already stays. Gives notes on all such."""
     if delivered := material.models.get("delivered"):
         evidence.architecture = printable(delivered.model.info.architecture.name)
+        evidence.threshold = delivered.model.threshold if material.config.task == "detection" else None
+        evidence.threshold_is_chosen = delivered.model.info.threshold is not None
+    # Without the feed, the target may not be the run's, so an earlier count stays.
+    if {"target", "target_test"} <= material.sets.keys() and "feed" not in material.absent:
+        evidence.test_images_in_target = material.shared_images("target_test", "target")
     kept: list[str] = []
     left_out: list[str] = []
     failures: list[str] = []

@@ -1,11 +1,13 @@
 """What a report is made from: a run's models, their scores and its data, as far as they are at hand."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from acclimate.config import Config
+from acclimate.data.probing import ImageFacts
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.reporting.scored import Scored
 from acclimate.training.feed import Feed
@@ -25,10 +27,16 @@ class Material:
     feed: Feed | None
     sample: int
     absent: frozenset[str] = frozenset()
+    image_facts: Mapping[Path, ImageFacts] = field(default_factory=dict)
 
     def images(self, role: str) -> ImageSet:
         data = self.sets[role]
         return data.images if isinstance(data, LabelledSet) else data
+
+    def shared_images(self, role: str, other: str) -> int:
+        """How many images of one set have the bytes of one in the other."""
+        digests = {self.image_facts[path].digest for path in self.images(other).paths}
+        return sum(self.image_facts[path].digest in digests for path in self.images(role).paths)
 
     def first_of(self, *roles: str) -> str | None:
         return next((role for role in roles if role in self.sets), None)
