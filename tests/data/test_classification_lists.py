@@ -81,16 +81,16 @@ def test_imageclef_lists_find_the_images_of_their_own_domain(tmp_path, stated, l
     assert "is missing" in refusal(file)
 
 
-def test_a_folders_lists_are_its_splits_and_come_before_its_sub_folders(tmp_path):
+def test_a_folders_lists_are_its_splits_and_may_rename_its_sub_folders(tmp_path):
     put_pets(tmp_path, [*PETS, "cat/unlisted.png"])
     put(tmp_path / "train_list.txt", "cat/1.png tame\nsea lion/1.png wild\n")
-    put(tmp_path / "val.txt", "sea lion/2.png tame\n")
+    put(tmp_path / "val.txt", "sea lion/2.png wild\n")
     put(tmp_path / "test.txt", "cat/my cat.png -1\n")
     put(tmp_path / "README.txt", "cat/1.png is blurred\n")
     assert check_data(tmp_path).splits == {"train": 2, "val": 1}
     assert "no image has a class" in refusal(tmp_path / "test.txt")
     assert "Left out 1 image not listed" in notices(tmp_path)
-    assert classes_of(run(tmp_path).source_val) == {"sea lion/2.png": "tame"}
+    assert classes_of(run(tmp_path).source_val) == {"sea lion/2.png": "wild"}
 
 
 @pytest.mark.parametrize(

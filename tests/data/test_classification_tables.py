@@ -99,8 +99,9 @@ def test_a_table_of_boxes_is_never_classes(tmp_path, text):
 
 def test_other_tables_in_a_folder_are_not_its_labels(tmp_path):
     put(put_pets(tmp_path) / "found.csv", table("file,class,score", "{path},owl,0.5"))
+    put(tmp_path / "theirs.csv", table("filename,label,Confidence", "{path},cat,0.5"))
     put(tmp_path / "cameras.csv", table("file,camera", "{path},north"))
-    put(tmp_path / "names.csv", "id,class\n0,owl\n")
+    put(tmp_path / "names.csv", "id,class\n1,owl\n2,bat\n")
     put(tmp_path / "empty.csv", "")
     assert classes_of(read_labelled(tmp_path, quiet)) == PETS
     assert "lists no images" in refusal(tmp_path / "empty.csv")
@@ -159,3 +160,58 @@ def test_a_detectors_predictions_are_boxes_if_passed_and_nothing_in_a_folder(tmp
     file = put(put_pets(tmp_path) / "found.csv", table("file,class,score,x1,y1,x2,y2", "{path},owl,0.5,1,1,4,4"))
     assert (task_of(file), read_labelled(file, quiet).boxes.tolist()) == ("detection", [[1, 1, 4, 4]] * 4)
     assert classes_of(read_labelled(tmp_path, quiet)) == PETS
+
+
+@pytest.mark.parametrize("names", [("sea lion", "sea lion", "cat", "cat"), ("cat", "cat", "cat", "sea lion"), "abab"])
+@pytest.mark.parametrize(
+    ("name", "header", "form"), [("a.csv", "file,label", "{path},{name}"), ("a.txt", "", "{path} {name}")]
+)
+def test_labels_that_contradict_the_class_folders_are_ambiguous(tmp_path, names, name, header, form):
+    labels = dict(zip(PETS, names, strict=True))
+    file = put(put_pets(tmp_path) / name, table(header, form, labels))
+    with pytest.raises(InputError, match=f"are ambiguous: .*{name}, line"):
+        run(tmp_path)
+    assert classes_of(read_labelled(file, quiet)) == labels
+
+
+def test_kaggles_folder_gives_its_images_by_id(tmp_path):
+    put_pets(tmp_path, ["train/1.png", "train/2.png", "train/3.png", "test/1.png"])
+    put(tmp_path / "train.csv", "id,label\n1,cat\n2,dog\n3,cat\n")
+    put(tmp_path / "test.csv", "id\n1\n")
+    put(tmp_path / "sample_submission.csv", "id,label\n1,cat\n")
+    assert classes_of(read_labelled(tmp_path, quiet)) == {
+        "train/1.png": "cat",
+        "train/2.png": "dog",
+        "train/3.png": "cat",
+    }
+
+
+def test_roboflows_columns_are_classes_if_each_row_marks_one(tmp_path):
+    put_pets(tmp_path, ["train/a.png", "train/b.png", "valid/a.png"])
+    header = "filename, Sea lion, left\n"
+    put(tmp_path / "train/_classes.csv", header + "a.png, 1, 0\nb.png, 0, 1\n")
+    put(tmp_path / "valid/_classes.csv", header + "a.png, 0, 1,\n")
+    data = run(tmp_path)
+    assert classes_of(data.source) == {"train/a.png": "Sea lion", "train/b.png": "left"}
+    assert classes_of(data.source_val) == {"valid/a.png": "left"}
+    for marks, reason in {
+        "1, 1": "it marks several",
+        "0, 0": "the image has no class",
+        "1, 2": "it should have",
+    }.items():
+        put(tmp_path / "train/_classes.csv", header + f"a.png, 1, 0\nb.png, {marks}\n")
+        assert f"line 3: {reason}" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("mark", ["NA", "nan", "-1"])
+def test_a_mark_for_a_missing_value_is_a_class_only_if_declared(tmp_path, mark):
+    put(put_pets(tmp_path, ["a.png", "b.png", "c.png"]) / "a.csv", f"file,label\na.png,0\nb.png,1\nc.png,{mark}\n")
+    assert f"line 4: the image has no class, since '{mark}'" in refusal(tmp_path)
+    put(tmp_path / "classes.txt", f"0\n1\n{mark}\n")
+    assert read_labelled(tmp_path, quiet).class_names() == ("0", "1", mark)
+
+
+def test_minus_one_and_one_are_two_classes_but_a_split_of_minus_ones_has_none(tmp_path):
+    put_pets(tmp_path, ["a.png", "b.png", "c.png"])
+    put(tmp_path / "a.csv", "file,label,split\na.png,-1,train\nb.png,1,train\nc.png,-1,test\n")
+    assert list(classes_of(read_labelled(tmp_path, quiet)).values()) == ["-1", "1"]

@@ -137,9 +137,9 @@ def _folder_layout(folder: Path) -> Layout:
 
 
 def _classification_layout(files: list[Path], folder: Path) -> Layout | None:
-    """Lists and CSV files come before the names of folders. Raises NotClasses where either is in doubt."""
+    """From lists and CSV files, else from the names of folders. Raises NotClasses where they are in doubt or differ."""
     if label_files := listed_classes.label_files_among(files, folder):
-        return listed_classes.find_folder_layout(label_files, list(filter(is_image, files)), folder)
+        return listed_classes.find_folder_layout(label_files, files, folder)
     for file in files:
         if file.suffix.lower() in table.SUFFIXES and not class_table.is_predictions(start := table.peek_table(file)):
             class_table.require_no_boxes(start, file)

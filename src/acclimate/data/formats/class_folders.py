@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from acclimate.data.draft import Layout
 from acclimate.data.folders import fold, is_file, is_image, is_image_folder
@@ -33,8 +34,38 @@ _NO_CLASS_NAME = re.compile(
 )
 
 
+class _Found(NamedTuple):
+    labels: list[Label]
+    ids: dict[str, int]
+    notices: list[str]
+
+
 def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
     """None where the images lie in no sub-folders that could be classes. Raises NotClasses where these are in doubt."""
+    found = _find_labels(files, folder)
+    return build_layout(FORMAT, found.labels, found.ids, folder, found.notices) if found else None
+
+
+def require_agreement(listed: Sequence[Label], files: Sequence[Path], folder: Path) -> None:
+    """Raises NotClasses if class folders sort the listed images otherwise. Other words for their classes are fine."""
+    try:
+        found = _find_labels(files, folder)
+    except NotClasses:
+        return
+    sorted_as = {label.image: label.name for label in found.labels if label.name} if found else {}
+    pairs = {(sorted_as[own.image], own.name): own for own in reversed(listed) if own.name and own.image in sorted_as}
+    folders, names = Counter(fold(name) for name, _ in pairs), Counter(fold(name) for _, name in pairs)
+    all_folders = set(map(fold, set(sorted_as.values())))
+    for (folder_name, name), label in pairs.items():
+        theirs, ours = fold(folder_name), fold(name)
+        if theirs != ours and (folders[theirs] > 1 or names[ours] > 1 or ours in all_folders or theirs in names):
+            raise NotClasses(
+                f"Its classes are ambiguous: {label.image} lies in the folder '{folder_name}', but is '{name}' in "
+                f"{label.file}, line {label.line}. If that file is right, pass it. If the folders are, move it away."
+            )
+
+
+def _find_labels(files: Sequence[Path], folder: Path) -> _Found | None:
     images = list(filter(is_image, files))
     top = folder
     while len(groups := _by_sub_folder(images, top)) == 1 and None not in groups:
@@ -72,7 +103,7 @@ def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
     apart = [path for name, paths in groups.items() if split_folders and name not in split_folders for path in paths]
     notices = [f"Left out {count(len(apart), 'image')} outside the split folders ({some(apart)})."] if apart else []
     ids = {name: number for number, name in enumerate(dict.fromkeys(declared) if is_declared else names)}
-    return build_layout(FORMAT, labels, ids, folder, notices)
+    return _Found(labels, ids, notices)
 
 
 def _by_sub_folder(images: Sequence[Path], folder: Path) -> dict[str | None, list[Path]]:

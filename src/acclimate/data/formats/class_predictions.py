@@ -8,13 +8,12 @@ from acclimate.data.classes import ClassMap, mapped_name, merge_categories
 from acclimate.data.formats import class_table
 from acclimate.data.formats.coco_predictions import match_images
 from acclimate.data.formats.image_classes import NotClasses
-from acclimate.data.formats.table import CLASS_COLUMNS, has_boxes, read_table
+from acclimate.data.formats.table import CLASS_COLUMNS, SCORE_COLUMNS, has_boxes, read_table
 from acclimate.data.label_files import number, read_head
 from acclimate.data.messages import Notify, quoted, refuse
 from acclimate.data.records import LabelledSet, Predictions, group_by_image
 from acclimate.errors import InputError
 
-_SCORE_COLUMNS = ("score", "confidence", "probability")
 _PREDICTION_COLUMNS = ("prediction", "predicted", "pred", "predictedclass", "predictedlabel")
 _REMEDY = "Pass a CSV file with the columns file, class and score, as `acclimate predict` writes for a classifier."
 
@@ -31,7 +30,7 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
         columns = class_table.find_columns(table, path)._replace(split=None)
     except NotClasses as doubt:
         raise InputError(str(doubt)) from None
-    score_column = next((index for index, name in enumerate(table.header) if name in _SCORE_COLUMNS), None)
+    score_column = next((index for index, name in enumerate(table.header) if name in SCORE_COLUMNS), None)
 
     lines = list(class_table.read_lines(table, columns, path, "test"))
     scores, problems = [], []

@@ -1,12 +1,20 @@
 """Which columns of a CSV file hold the image, its class and its split."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from acclimate.data.folders import is_image_name
 from acclimate.data.formats.image_classes import Line, NotClasses
-from acclimate.data.formats.table import CLASS_COLUMNS, FILE_COLUMNS, OTHER_CLASS_COLUMNS, Table, has_boxes, is_number
+from acclimate.data.formats.table import (
+    CLASS_COLUMNS,
+    FILE_COLUMNS,
+    OTHER_CLASS_COLUMNS,
+    SCORE_COLUMNS,
+    Table,
+    has_boxes,
+    is_number,
+)
 from acclimate.data.label_files import tidy_name
 from acclimate.data.messages import quoted
 from acclimate.data.splits import Split, split_of_folder
@@ -64,8 +72,15 @@ def has_class_column(table: Table) -> bool:
     return any(name in (*CLASS_COLUMNS, *OTHER_CLASS_COLUMNS) for name in table.header)
 
 
+def has_image_ids(table: Table, column: int, stems: Collection[str]) -> bool:
+    """Whether a column's ids are mostly images. A table with one row for each class numbers the classes instead."""
+    named = [index for index, name in enumerate(table.header) if name in (*CLASS_COLUMNS, *OTHER_CLASS_COLUMNS)]
+    repeats = any(len(set(table.column(index))) < len(table.rows) for index in named)
+    return repeats and 2 * sum(cell in stems for cell in table.column(column)) > len(table.rows)
+
+
 def is_predictions(table: Table) -> bool:
-    return {"file", "class", "score"} <= set(table.header)
+    return any(name in SCORE_COLUMNS for name in table.header)
 
 
 def read_lines(table: Table, columns: Columns, file: Path, split: Split) -> Iterator[Line]:

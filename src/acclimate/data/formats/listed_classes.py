@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from acclimate.data.draft import Layout
 from acclimate.data.folders import fold, is_file, is_image, is_image_name
-from acclimate.data.formats import class_table, table
+from acclimate.data.formats import class_folders, class_table, one_hot, table
 from acclimate.data.formats.image_classes import Label, Line, NotClasses, build_layout
 from acclimate.data.formats.label_lists import is_label_list, read_list
-from acclimate.data.formats.listed_images import locate
+from acclimate.data.formats.listed_images import domain_of, locate
 from acclimate.data.formats.numbered_classes import name_classes
 from acclimate.data.messages import count, some
 from acclimate.data.splits import Split, group_by_split, split_of_folder, split_of_name
@@ -20,8 +20,10 @@ from acclimate.errors import InputError
 _NOT_LABELS = re.compile(r"readme|licen[cs]e|credits|notes|submission")
 
 
-def holds_classes(file: Path) -> bool:
-    """Whether a text or CSV file says by itself that it gives images their classes."""
+def holds_classes(file: Path, stems: Collection[str] = ()) -> bool:
+    """Whether a text or CSV file gives images their classes. `stems` are those of the images around it."""
+    if one_hot.is_one_hot(file):
+        return True
     if not _is_table(file):
         return is_label_list(file)
     start = table.peek_table(file)
@@ -29,6 +31,7 @@ def holds_classes(file: Path) -> bool:
     if column is None or table.has_boxes(start):
         return False
     lists_images = any(map(is_image_name, start.column(column))) or start.header[column] not in ("id", "name")
+    lists_images = lists_images or class_table.has_image_ids(start, column, stems)
     is_bare_pair = not start.header and all(sum(map(bool, cells)) == 2 for _, cells in start.rows)
     return lists_images and (class_table.has_class_column(start) or is_bare_pair)
 
@@ -44,12 +47,14 @@ def label_files_among(files: Sequence[Path], folder: Path) -> list[Path]:
     candidates = [file for file in candidates if not _NOT_LABELS.search(fold(file.stem))]
     domain_lists = (above / f"{folder.name}List.txt" for above in (folder.parent / "list", folder.parent))
     found = [
-        file for file in candidates if holds_classes(file) and not class_table.is_predictions(table.peek_table(file))
+        file
+        for file in candidates
+        if holds_classes(file, stems) and not class_table.is_predictions(table.peek_table(file))
     ]
     return found or [file for file in domain_lists if is_file(file) and holds_classes(file)][:1]
 
 
-def find_folder_layout(label_files: Sequence[Path], images: Sequence[Path], folder: Path) -> Layout:
+def find_folder_layout(label_files: Sequence[Path], files: Sequence[Path], folder: Path) -> Layout:
     """One file per split. Raises NotClasses for files that compete, since one may hold the target's labels."""
 
     def split_of(file: Path) -> Split | None:
@@ -67,7 +72,9 @@ def find_folder_layout(label_files: Sequence[Path], images: Sequence[Path], fold
             if split != "test" or len(groups) == 1:
                 raise
             notices.append(f"Left out the test split. {doubt}")
-    if apart := sorted(set(images) - {label.image for label in labels}):
+    if not domain_of(label_files[0]):  # ImageCLEF-DA's folders are not its classes.
+        class_folders.require_agreement(name_classes(labels, label_files[0])[0], files, folder)
+    if apart := sorted(set(filter(is_image, files)) - {label.image for label in labels}):
         notices.append(f"Left out {count(len(apart), 'image')} not listed in {some(label_files)} ({some(apart)}).")
     return replace(_layout(labels, label_files[0]), notices=tuple(notices))
 
@@ -96,6 +103,8 @@ def _read(file: Path, split: Split) -> list[Line]:
     if not _is_table(file):
         return list(read_list(file, split))
     content = table.read_table(file)
+    if one_hot.is_one_hot(file):
+        return list(one_hot.read_lines(content, file, split))
     if not content.rows:
         raise InputError(f"{file}: it lists no images. Give one row for each image, with its file and its class.")
     return list(class_table.read_lines(content, class_table.find_columns(content, file), file, split))

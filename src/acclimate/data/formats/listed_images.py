@@ -20,7 +20,6 @@ from acclimate.data.formats.image_classes import Label, Line
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.data.splits import Split, split_of_folder, split_of_name
 
-_NO_LABEL = ("", "-1")
 _SUFFIXES = sorted(IMAGE_SUFFIXES)
 _LIST_FOLDER = re.compile(r"(.*[-_ ])?(lists?|splits?|meta|metadata|csvs?)", re.IGNORECASE)
 
@@ -59,7 +58,7 @@ def locate(lines: Sequence[Line], file: Path) -> list[Label]:
             image = image or _search(line, [stated + name for name in names], finder, within)
         except ValueError as reason:
             problem = problem or str(reason)
-        labels.append(Label(image, None if line.label in _NO_LABEL else line.label, split, file, line.number, problem))
+        labels.append(Label(image, line.label or None, split, file, line.number, problem))
     return labels
 
 

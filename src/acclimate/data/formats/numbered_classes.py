@@ -1,7 +1,7 @@
 """Names for the classes that a list or a CSV file gives by number."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from acclimate.data.folders import is_image_folder
@@ -11,15 +11,17 @@ from acclimate.data.formats.listed_images import domain_of, root_of
 from acclimate.data.label_files import tidy_name
 
 _NUMBER = re.compile(r"\d{1,18}(\.0+)?")  # A column with a gap in it leaves pandas as 3.0.
+_PLACEHOLDERS = ("-1", "na", "n/a", "#n/a", "<na>", "nan", "null")
 _NUMBERED_LINE = re.compile(r"(?P<number>\d{1,18})[\s,;:]+(?P<name>.+)")
 _LINE_WITH_NUMBER = re.compile(r"(?P<name>.+?)[\s,;:]+(?P<number>\d{1,18})")
 
 
 def name_classes(labels: Sequence[Label], file: Path) -> tuple[list[Label], dict[str, int], list[str]]:
     """The labels with names for numbers, every class with its id, and notices. `file` is one that holds labels."""
-    stated = {label.name for label in labels if label.name is not None and not label.problem}
     class_list = class_list_near(file.parent) or class_list_near(root_of(file))
     declared = _read_numbered(class_list) if class_list else {}
+    labels = _without_placeholders(labels, set(declared.values()))
+    stated = {label.name for label in labels if label.name is not None and not label.problem}
     if stated <= set(declared.values()) or not all(map(_NUMBER.fullmatch, stated)):
         ids = _ids(declared) if stated & set(declared.values()) else {}
         others = sorted(stated - ids.keys())
@@ -45,6 +47,24 @@ def name_classes(labels: Sequence[Label], file: Path) -> tuple[list[Label], dict
         )
 
     return list(map(named, labels)), _ids(names), notices
+
+
+def _without_placeholders(labels: Sequence[Label], declared: Collection[str]) -> list[Label]:
+    """-1 and 1 alone are two classes. Even then, a split with nothing but -1 is one whose classes are withheld."""
+    names = {label.name for label in labels} - {None}
+    is_signed = names in ({"-1", "1"}, {"-1", "+1"})
+    signed_splits = {label.split for label in labels if is_signed and label.name in ("1", "+1")}
+
+    def cleared(label: Label) -> Label:
+        if (label.name or "").lower() not in _PLACEHOLDERS or label.name in declared or label.split in signed_splits:
+            return label
+        problem = (
+            f"the image has no class, since '{label.name}' stands for none. Give it one, or remove the line. "
+            "If that is a class, list all classes in a classes.txt beside this file."
+        )
+        return label._replace(name=None, problem=label.problem or problem)
+
+    return list(map(cleared, labels))
 
 
 def _ids(names: dict[int, str]) -> dict[str, int]:

@@ -24,6 +24,7 @@ OTHER_CLASS_COLUMNS = (
     *("category", "categoryname", "species", "breed", "diagnosis", "target", "classid", "labelid", "categoryid"),
     *("classindex", "labelindex"),
 )
+SCORE_COLUMNS = ("score", "confidence", "probability", "conf", "prob")
 
 _BOX_COLUMN = re.compile(
     r"(b?box)?([xy](min|max|[12]|c|cent(er|re))|(min|max|c|cent(er|re))[xy]|left|top)|b?box(es|[xy])?"
@@ -39,10 +40,12 @@ class Table(NamedTuple):
     """`header` has only the letters and digits of each name, in lower case, and is empty if there is none.
 
     `rows` are the line number and the cells of each row that holds something, at least as many as the header has.
+    `titles` is the header as it was typed.
     """
 
     header: list[str]
     rows: list[Row]
+    titles: Sequence[str] = ()
 
     def column(self, index: int) -> list[str]:
         return [cells[index] for _, cells in self.rows]
@@ -111,12 +114,13 @@ def _table(rows: list[Row]) -> Table:
     above = [row for row in range(start) if not any(re.search(r"\w\.[A-Za-z]\w{1,3}$", cell) for cell in sample[row])]
     named = [row for row in above if _known_names(sample[row]) or start < len(sample)]
     named = [row for row in named if not is_wide or sum(map(bool, sample[row])) > 1]
-    header: list[str] = []
+    titles: list[str] = []
     if named:
         header_row = max(named, key=lambda row: (_known_names(sample[row]), sum(map(bool, sample[row])), row))
-        header = [column_name(tidy_name(cell)) for cell in sample[header_row]]
+        titles = [tidy_name(cell) for cell in sample[header_row]]
         rows = [row for row in rows[header_row + 1 :] if row[1] != sample[header_row]]
     elif start < len(sample):
         rows = [row for index, row in enumerate(rows) if index >= start or index not in above]
-    width = len(header) or max((len(cells) for _, cells in rows), default=0)
-    return Table(header, [(line, cells + [""] * (width - len(cells))) for line, cells in rows])
+    width = len(titles) or max((len(cells) for _, cells in rows), default=0)
+    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    return Table(list(map(column_name, titles)), rows, titles)
