@@ -164,7 +164,7 @@ def test_a_transformer_self_trains_at_any_size(domains, tmp_path):
     acclimate.adapt(**options(domains, tmp_path, {"distill.threshold": 0.3}, **changes))
     last = log_of(tmp_path)[-1]
     assert last["loss_hard_class"] > 0 and last["pseudo_labels"] == 1 == pytest.approx(
-        sum(last["pseudo_classes"].values())
+        sum(value for key, value in last.items() if key.startswith("pseudo_class_"))
     )
 
 

@@ -12,7 +12,7 @@ from tiny_runs import TINY
 
 import acclimate
 from acclimate.config.flat import as_json, to_config
-from acclimate.config.presets import model_preset, preset, preset_names
+from acclimate.config.presets import model_preset, preset, preset, preset_names
 from acclimate.config.recipes import recipe_data, recipe_names, recipe_settings
 from acclimate.data.loader import training_sizes
 from acclimate.data.reading import read_labelled
@@ -77,7 +77,9 @@ def authors(tmp_path_factory):
 
 
 def test_these_tables_cover_every_recipe_and_method():
-    assert (recipe_names(), preset_names("methods")) == (sorted(RECIPES), sorted(FROM_COCO))
+    recipes = [name for name in recipe_names() if ":" not in name]  # The others are for classifiers.
+    methods = [name for name in preset_names("methods") if "uda.loss" not in preset("methods", name)]
+    assert (recipes, methods) == (sorted(RECIPES), sorted(FROM_COCO))
 
 
 @pytest.mark.parametrize(("weights", "table"), [("auto", FROM_COCO), ("coco", FROM_COCO), ("imagenet", FROM_IMAGENET)])

@@ -34,7 +34,7 @@ def test_the_folder_holds_the_documented_files(finished):
         metadata = {key: json.loads(value) for key, value in file.metadata().items()}
     assert metadata["classes"][1] == {"name": "starfish", "id": 2}
     assert metadata["origin"] == {"method": "aldi++", "stage": "adapt", "step": 2}
-    assert (metadata["format_version"], metadata["preprocessing"]["image_size"]) == (2, 96)
+    assert (metadata["format_version"], metadata["preprocessing"]["image_size"]) == (3, 96)
 
 
 def test_the_delivered_model_is_the_last_teacher(finished):

@@ -91,7 +91,10 @@ def test_a_damaged_line_of_the_log_is_passed_over(tmp_path, line):
 
 def test_the_class_mix_names_the_commonest_classes_and_adds_up():
     mix = {str(index): index / 100 for index in range(1, 200)}
-    log = [{"stage": "adapt", "step": step, "pseudo_boxes": 199, "pseudo_classes": mix} for step in (1, 2)]
+    log = [
+        {"stage": "adapt", "step": step, "pseudo_boxes": 199, **{f"pseudo_class_{k}": v for k, v in mix.items()}}
+        for step in (1, 2)
+    ]
     pseudo, classes = make_curves(log, [f"species {index}" for index in range(200)])
     assert [name for name, _ in classes.series] == [f"species {index}" for index in range(193, 200)] + ["192 more"]
     assert sum(values[0] for _, values in classes.series) == pytest.approx(pseudo.series[0][1][0], rel=1e-3)

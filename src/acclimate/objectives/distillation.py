@@ -86,5 +86,5 @@ class Distillation:
         counts = {name: labels.valid.sum(1).float().mean()}
         if self.classes:
             classes = labels.classes.where(labels.valid, 0).flatten()
-            counts["pseudo_classes"] = shares.new_zeros(self.classes).index_add_(0, classes, shares)
+            counts["pseudo_class"] = shares.new_zeros(self.classes).index_add_(0, classes, shares)
         return counts

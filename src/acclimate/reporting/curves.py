@@ -13,7 +13,7 @@ from acclimate.config import STAGES
 from acclimate.reporting.evidence import Curves, printable
 
 _MOST_POINTS, _STEPS_A_POINT = 80, 5
-_CLASSES_IN_THE_MIX = 7
+_MIX, _CLASSES_IN_THE_MIX = "pseudo_class_", 7
 # Each plot, with the beginnings of its keys. A key goes to the first that takes it.
 _PLOTS = {
     "teaching": ("loss_hard_", "loss_soft_", "loss_probabilistic_"),
@@ -50,14 +50,14 @@ def make_curves(log: Sequence[Entry], classes: Sequence[str]) -> list[Curves] | 
             logged = [entry for entry in entries if any(key in entry for key in keys[kind])]
             columns = [(key, [entry.get(key) for entry in logged]) for key in keys[kind]]
             plots.append(_averaged(kind, logged, columns))
-        if len(classes) != 1 and (logged := [entry for entry in entries if "pseudo_classes" in entry]):
+        if len(classes) != 1 and (logged := [entry for entry in entries if entry.keys() & {*_PLOTS["pseudo"]}]):
             plots += [_averaged("mix", logged, mix)] if (mix := _class_mix(logged, classes)) else []
     return sorted(plots, key=lambda plot: (STAGES.index(plot.stage), _ORDER.index(plot.kind))) or None
 
 
 def _class_mix(entries: Sequence[Entry], classes: Sequence[str]) -> list[tuple[str, list[float | None]]]:
     """Pseudo-labels an image, of the commonest classes and of all others together."""
-    mixes = [entry["pseudo_classes"] or {} for entry in entries]
+    mixes = [{key.removeprefix(_MIX): v or 0 for key, v in entry.items() if key.startswith(_MIX)} for entry in entries]
     totals: dict[str, float] = defaultdict(float)
     for mix in mixes:
         for index, amount in mix.items():

@@ -26,7 +26,7 @@ from acclimate.training.world import World
 class StepResult:
     """`values` are the losses and metrics, each a mean over its stream. `faults` names those that were not finite."""
 
-    values: dict[str, Any]
+    values: dict[str, float]
     faults: list[str]
     skipped: bool
 
@@ -74,7 +74,7 @@ class Trainer:
         terms["gradient_norm"] = torch.stack(list(norms.values())).norm() / self.world.size
         values = self._over_processes(terms)
 
-        faults = [name for name, value in values.items() if isinstance(value, float) and not math.isfinite(value)]
+        faults = [name for name, value in values.items() if not math.isfinite(value)]
         skipped = bool(faults)
         if not skipped:
             self.method.before_update()
@@ -98,15 +98,14 @@ class Trainer:
             self.scaler.unscale_(learner.optimizer)
         return {learner: nn.utils.get_total_norm(learner.gradients(), foreach=True) for learner in learning}
 
-    def _over_processes(self, terms: dict[str, Tensor]) -> dict[str, Any]:
-        """Their sums, in one exchange. Of a term with a value for each class, those that are not zero."""
+    def _over_processes(self, terms: dict[str, Tensor]) -> dict[str, float]:
+        """Their sums, in one exchange. A term with a value for each class gives an entry for each that is not zero."""
         sums = iter(self.world.sum(torch.cat([term.flatten() for term in terms.values()])).tolist())
-        return {
-            name: {str(index): round(value, 4) for index, value in enumerate(islice(sums, len(term))) if value}
-            if term.ndim
-            else next(sums)
-            for name, term in terms.items()
-        }
+        values = {}
+        for name, term in terms.items():
+            own = enumerate(islice(sums, term.numel()))
+            values |= {f"{name}_{index}" if term.ndim else name: v for index, v in own if v or not term.ndim}
+        return values
 
     def _target_among(self, batches: Sequence[Any]) -> list[Batch]:
         streams = zip(self.method.parts, batches, strict=True)
