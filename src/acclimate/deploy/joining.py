@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torchvision.ops import box_iou
 
 from acclimate.data.views import Corners, Window
 from acclimate.deploy.results import Detections
@@ -98,11 +100,8 @@ def _neighbours(tiles: Corners) -> Iterator[tuple[int, int, Corners]]:
 
 
 def _overlaps(first: Corners, second: Corners) -> NDArray[np.float64]:
-    """IoU [n, m]; 0 for a box without area."""
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    shared = sides.clip(0).prod(2)
-    areas = (first[:, None, 2:] - first[:, None, :2]).prod(2) + (second[:, 2:] - second[:, :2]).prod(1)
-    return shared / np.maximum(areas - shared, 1e-9)
+    """IoU [n, m]. Two boxes without area give NaN, which passes no limit."""
+    return box_iou(torch.from_numpy(first), torch.from_numpy(second)).numpy()
 
 
 def _groups(pairs: list[tuple[float, int, int]], owners: list[int]) -> list[list[int]]:
