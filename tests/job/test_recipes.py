@@ -12,7 +12,7 @@ from tiny_runs import TINY
 
 import acclimate
 from acclimate.config.flat import as_json, to_config
-from acclimate.config.presets import model_preset, preset, preset, preset_names
+from acclimate.config.presets import model_preset, preset, preset_names
 from acclimate.config.recipes import recipe_data, recipe_names, recipe_settings
 from acclimate.data.loader import training_sizes
 from acclimate.data.reading import read_labelled
