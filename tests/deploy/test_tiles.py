@@ -170,3 +170,9 @@ def test_a_model_remembers_its_tile(scenes, tmp_path):
     model, image = acclimate.load(tmp_path / "run"), Image.open(scenes / "val/0000.png").resize((160, 160))
     own, tiled, whole = (model.predict(image, 0, tile)[0].boxes.tolist() for tile in (None, 96, 0))
     assert own == tiled != whole
+
+
+def test_a_tile_that_cuts_nothing_changes_nothing(finished, scenes):
+    model = acclimate.load(finished)
+    for whole, tiled in zip(*(model.predict(scenes / "test", 0, tile) for tile in (0, 1024)), strict=True):
+        assert len(whole) and np.array_equal(whole.boxes, tiled.boxes)

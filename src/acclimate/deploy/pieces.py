@@ -84,6 +84,8 @@ def _open(rules: Preprocessing, tile: int | None, source: ImageLike) -> Iterable
     except InputError as error:
         return [InputError(str(error))]  # Its traceback would keep the image's buffers alive.
     size, path = (upright.height, upright.width), image if isinstance(image, Path) else None
+    if tile and max(size) <= tile and rules.tile is None:
+        tile = None  # There is nothing to cut, and the model has learned from whole images.
 
     def piece(part: Image.Image, window: Window) -> Piece:
         pixels = resized(part, rules, tile)

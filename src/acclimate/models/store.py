@@ -40,7 +40,7 @@ class Preprocessing(Section):
     """Upright RGB, resized to a short side of `image_size` and a long one of at most `max_side`.
 
     With a `crop_share`, the short side goes to `image_size` over that, and the centre square of `image_size` is kept.
-    With a `tile`, a larger image is cut into overlapping tiles of that side, each of which is treated as an image.
+    With a `tile`, a larger image is cut into tiles of that side, and all are scaled by `image_size` / it.
     """
 
     image_size: Side

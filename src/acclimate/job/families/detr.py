@@ -82,8 +82,7 @@ def derive(settings: Settings, boxes: BoxFacts, new_detector: bool) -> None:
         settings.settle("detector.queries", room, reason)
     if boxes.crowd > (queries := _spec(settings.config).queries or own):
         settings.warnings.append(
-            f"{reason}, but this model can find only {queries}, one for each query. "
-            "Pass --tile, or use another model."
+            f"{reason}, but this model can find only {queries}, one for each query. Pass --tile, or use another model."
         )
 
 
