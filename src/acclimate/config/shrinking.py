@@ -38,5 +38,5 @@ class Kd(Section):
 
     @property
     def phases(self) -> int:
-        """The equal parts of the stage in which different networks learn."""
-        return {"uda-then-kd": 2, "kd-then-uda": 3}.get(self.order, 1)
+        """The equal parts of the stage in which different networks learn, or one is pruned and recovers."""
+        return {"uda-then-kd": 2, "kd-then-uda": 3, "prune": 3}.get(self.order, 1)

@@ -34,6 +34,7 @@ _ALONE = (_Phase(_LARGEST, adapts=True),)
 _PHASES = {
     "together": (_Phase(_LARGEST, adapts=True, taught=("source", "target")),),
     "uda-then-kd": (*_ALONE, _Phase(taught=("target",))),
+    "prune": _ALONE * 3,
     "kd-then-uda": (_Phase(_LARGEST), _Phase(taught=("source",)), _Phase(_SMALLEST, adapts=True)),
 }
 
@@ -50,14 +51,14 @@ class KdUda(nn.Module):
     def __init__(self, config: Config, networks: Sequence[Classifier]) -> None:
         super().__init__()
         self.config, self._networks = config, tuple(networks)
-        self._phases = _PHASES[config.kd.order] if len(networks) > 1 else _ALONE
+        self._phases = _PHASES[config.kd.order] if config.has_student else _ALONE
         self._statistics = config.norm_statistics, config.of_delivered.norm_statistics
         self._with_stages = config.kd.loss == "overhaul" and len(networks) > 1
         own = [nn.ModuleDict() for _ in networks]
         self.trained_with: Any = nn.ModuleList(own)
         for place, (larger, smaller) in enumerate(pairwise(networks), 1):
             own[place]["imitation"] = imitation(config.kd, smaller, larger)
-        (adapting,) = (phase.leader for phase in self._phases if phase.adapts and phase.leader is not None)
+        (adapting,) = {phase.leader for phase in self._phases if phase.adapts and phase.leader is not None}
         if config.uda.loss != "adabn":
             width = networks[adapting].backbone.width
             own[adapting]["discrepancy"] = Dann(width) if config.uda.loss == "dann" else Mmd()

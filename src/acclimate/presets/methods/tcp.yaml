@@ -7,3 +7,5 @@ uda:
   loss: mmd
 kd:
   order: prune
+optimizer:
+  backbone_factor: 0.2
