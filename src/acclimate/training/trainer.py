@@ -101,7 +101,7 @@ class Trainer:
     def _over_processes(self, terms: dict[str, Tensor]) -> dict[str, float]:
         """Their sums, in one exchange. A term with a value for each class gives an entry for each that is not zero."""
         sums = iter(self.world.sum(torch.cat([term.flatten() for term in terms.values()])).tolist())
-        values = {}
+        values: dict[str, float] = {}
         for name, term in terms.items():
             own = enumerate(islice(sums, term.numel()))
             values |= {f"{name}_{index}" if term.ndim else name: v for index, v in own if v or not term.ndim}
