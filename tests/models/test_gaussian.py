@@ -121,7 +121,7 @@ def test_anchors_neither_collapse_nor_decay():
     offsets.data[:] = torch.tensor([1e4, 1e4, -1e4, -1e4])
     features, _, losses = losses_of(model)
     assert slow.has_area(model.anchors(features).boxes).all() and all(loss.isfinite() for loss in losses.values())
-    groups = tiny.trainer(model, optimizer=Optimizer(weight_decay=0.1)).optimizer.param_groups
+    groups = tiny.trainer(model, optimizer=Optimizer(weight_decay=0.1)).learners[0].optimizer.param_groups
     assert [group["weight_decay"] for group in groups if any(p is offsets for p in group["params"])] == [0]
 
 

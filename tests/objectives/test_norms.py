@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from acclimate.config import Distill, Optimizer, Stage
+from acclimate.data.batch import ScoredBoxes
 from acclimate.objectives.method import Method
 from acclimate.training.world import World
 
@@ -22,7 +23,7 @@ EMA_RATE = 0.75
 class Probe(nn.Module):
     """As much of a detector as a step needs. Its `norm` sees the pixels, so its statistics are known."""
 
-    loss_terms = ("class",)
+    task, class_count, loss_terms = "detection", 0, ("class",)
     slow_layers = undecayed_layers = copied_layers = ()
 
     def __init__(self):
@@ -49,7 +50,8 @@ class Probe(nn.Module):
 
     def detect(self, features, threshold=None):
         self.head_norm(features)
-        return tiny.labelled_batch().labels
+        labels = tiny.labelled_batch().labels
+        return ScoredBoxes(labels.corners, labels.classes, labels.valid, labels.valid.float())
 
 
 def flat(batch, *values):

@@ -43,8 +43,8 @@ def plan_minutes(
     step_seconds = {
         stage: _time_step(models, config, stage, feed, world, _MEASURING_SHARE * budget) for stage in stages
     }
-    closing = _CLOSING_SECONDS + _SCORING_MARGIN * _time_closing(models, config, data, world)
-    closing += report_seconds(config, step_seconds[stages[-1]], budget)
+    most_steps = budget / min(step_seconds.values())
+    closing = _CLOSING_SECONDS + _SCORING_MARGIN * _time_closing(models, config, data, world, most_steps)
     # The processes must agree on the plan, and it must suit the slowest.
     timings = world.gather((step_seconds, budget - closing - (time.monotonic() - started)))
     step_seconds = {stage: max(seconds[stage] for seconds, _ in timings) for stage in stages}
@@ -120,11 +120,12 @@ def _median_step(trainer: Trainer, feed: Feed, seconds: float) -> float:
     return durations[(len(durations) - 1) // 2]
 
 
-def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, world: World) -> float:
+def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, world: World, steps: float) -> float:
     """Seconds for all that follows the last step and grows with the data or the model."""
     each = [_image_seconds(model, data, world) for model in [models[0], *[models[-1]] * config.has_student]]
     scores_start = config.steps > 0 and (config.burn_in_steps > 0 or is_trained(config.of_delivered))
     seconds = (sum(each) + scores_start * each[-1]) * _scored_images(data) / world.size
+    seconds += report_seconds(config, steps, each[-1])
     if config.uda.loss == "adabn" and data.target is not None:
         seconds += sum(each) * len(data.target)
     return seconds + config.has_student * (MEASURING_SECONDS + 4 * sum(each))

@@ -27,10 +27,9 @@ _PASSES_A_SAMPLED_IMAGE, _OTHER_PASSES = 6, 6
 _WRITING_SECONDS = 1
 
 
-def report_seconds(config: Config, step_seconds: float, run_seconds: float) -> float:
-    """An upper estimate, since predicting an image takes less time than training on one."""
-    sample = _sample_size(config, config.batch_size * run_seconds / step_seconds)
-    image_seconds = step_seconds * config.devices / config.batch_size
+def report_seconds(config: Config, steps: float, image_seconds: float) -> float:
+    """An estimate for a run of about that many steps, whose model takes `image_seconds` to predict on an image."""
+    sample = _sample_size(config, config.batch_size * steps)
     return _WRITING_SECONDS + (_PASSES_A_SAMPLED_IMAGE * sample + _OTHER_PASSES) * image_seconds
 
 
