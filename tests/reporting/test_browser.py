@@ -51,7 +51,7 @@ def slide(page, threshold):
 
 def test_a_detectors_page(scenes, tmp_path):
     data, out = shutil.copytree(scenes, tmp_path / "data"), tmp_path / FILE_NAME
-    for file in data.glob("*.json"):
+    for file in (data / f"{name}.json" for name in ("source", "val", "target", "test")):  # Other tests add more.
         labels = json.loads(file.read_text())
         for category, name in zip(labels["categories"], NAMES, strict=True):
             category["name"] = name
