@@ -68,6 +68,12 @@ def test_compare_gives_what_adapt_does_and_shares_the_students_burn_in_with_its_
     assert len(list((tmp_path / "runs").iterdir())) == 4
 
 
+def test_with_tiles_the_sizes_are_those_of_one_tile(scenes, taught, tmp_path):
+    summary = acclimate.adapt(**options(scenes, tmp_path, NARROW, student="rcnn-small", tile=32, source_val=None))
+    whole = json.loads((taught / "summary.json").read_text())["sizes"]["student"]["gflops"]
+    assert 0 < summary.sizes["student"].gflops < 2 * whole
+
+
 def test_a_student_without_a_burn_in_is_not_held_back_like_a_trained_one(scenes, tmp_path):
     values = options(scenes, tmp_path, student="yolov5n", burn_in_steps=0)
     resolved = resolve(make_request(values.pop("out"), values, 0), World(torch.device("cpu")))

@@ -13,13 +13,13 @@ MEASURING_SECONDS = 2
 
 
 def measure_sizes(plan: Plan, folder: RunFolder, data: RunData) -> dict[str, Size]:
-    """On the first target image. A pruned model's teacher is the network before pruning."""
+    """On the first target image, or its first tile. A pruned model's teacher is the network before pruning."""
     config = plan.config
     if not config.has_student or data.target is None:
         return {}
     sizes = {}
     for role, stored in (("teacher", load_model(folder.teacher)), ("student", load_model(folder.model))):
-        (image,) = Model(stored, torch.device("cpu")).inputs(data.target.paths[:1])
+        image = next(Model(stored, torch.device("cpu")).inputs(data.target.paths[:1]))[:1]
         network, name = stored.detector.eval(), stored.info.architecture.name.removeprefix("timm:")
         sizes[role] = Size(
             name=f"{name}, pruned" if config.prunes and role == "student" else name,
