@@ -104,6 +104,11 @@ class Config(Section):
         return self.distill.enabled and (self.task == "detection" or bool(self.distill.hard))
 
     @property
+    def decaying_schedules(self) -> set[str]:
+        """Those of the model and of its student that are not constant."""
+        return {self.optimizer.schedule, self.student.get("optimizer.schedule", "constant")} - {"constant"}
+
+    @property
     def metric(self) -> Literal["AP50", "top-1"]:
         return "AP50" if self.task == "detection" else "top-1"
 

@@ -15,7 +15,7 @@ from acclimate.job.reporting import report_seconds
 from acclimate.job.resolve import Resolved
 from acclimate.job.settings import Settings
 from acclimate.job.sizes import MEASURING_SECONDS
-from acclimate.job.start import is_trained
+from acclimate.job.start import has_source_only_model
 from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
 from acclimate.training.feed import Feed
@@ -123,7 +123,7 @@ def _median_step(trainer: Trainer, feed: Feed, seconds: float) -> float:
 def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, world: World, steps: float) -> float:
     """Seconds for all that follows the last step and grows with the data or the model."""
     each = [_image_seconds(model, data, world) for model in [models[0], *[models[-1]] * config.has_student]]
-    scores_start = config.steps > 0 and (config.burn_in_steps > 0 or is_trained(config.of_delivered))
+    scores_start = config.steps > 0 and has_source_only_model(config)
     seconds = (sum(each) + scores_start * each[-1]) * _scored_images(data) / world.size
     seconds += report_seconds(config, steps, each[-1])
     if config.uda.loss == "adabn" and data.target is not None:

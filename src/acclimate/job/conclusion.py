@@ -12,7 +12,7 @@ from acclimate.evaluation.detection import best_threshold
 from acclimate.files import write_text
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.scoring import score_model
-from acclimate.job.start import is_trained
+from acclimate.job.start import has_source_only_model
 from acclimate.models.store import load_model, rewrite_info
 from acclimate.reporting.scored import Scored, headline
 from acclimate.reporting.summary import Delivered, Scores, Size, Summary
@@ -29,8 +29,7 @@ def score_models(
     config: Config, folder: RunFolder, data: RunData, world: World, scores_start: bool
 ) -> dict[str, Scored]:
     """The saved files are what is scored, just as `acclimate evaluate` would score them."""
-    # Without a burn-in, a named model has not learned the classes yet, and its score would flatter any method.
-    has_learned = config.burn_in_steps > 0 or is_trained(config.of_delivered)
+    has_learned = has_source_only_model(config)
     files = {"source_only": folder.source_only} if has_learned and (scores_start or not config.steps) else {}
     files |= {"delivered": folder.model} if config.steps else {}
     files |= {"teacher": folder.teacher} if config.has_student else {}

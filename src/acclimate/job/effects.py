@@ -29,14 +29,15 @@ def _section(name: str) -> list[str]:
 
 def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     distill, align, optimizer, spec = config.distill, config.align, config.optimizer, config.detector
-    uda, schedules = config.uda, {optimizer.schedule, config.student.get("optimizer.schedule", "constant")}
     stages = [config.stage(stage) for stage in STAGES if config.steps_of(stage)]
     adapts = config.steps > 0 and config.uses_target
-    teaches = adapts and (distill.enabled or config.has_own_objectives or (config.has_student and not uda.enabled))
+    teaches = adapts and (
+        distill.enabled or config.has_own_objectives or (config.has_student and not config.uda.enabled)
+    )
 
     for stage in STAGES:
         yield not config.steps_of(stage), _section(stage), f"the run has no {stage} steps"
-        yield schedules == {"constant"}, [f"{stage}.decay_steps"], "optimizer.schedule is constant"
+        yield not config.decaying_schedules, [f"{stage}.decay_steps"], "optimizer.schedule is constant"
         is_weak_twice = config.stage(stage).source_pair == "weak" and not config.stage(stage).source_view
         yield is_weak_twice, [f"{stage}.source_pair"], f"{stage}.source_view is the weak view too"
         yield config.stage(stage).ema_rate == 0, [f"{stage}.ema_start"], f"{stage}.ema_rate is 0"

@@ -19,7 +19,7 @@ from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.resolve import read_data
 from acclimate.job.scoring import score_model
 from acclimate.job.stages import delivered_so_far
-from acclimate.job.start import is_trained
+from acclimate.job.start import has_source_only_model
 from acclimate.job.supply import build_feed
 from acclimate.models.store import load_model
 from acclimate.reporting.material import Material
@@ -82,7 +82,7 @@ class StoredInputs:
         if self._summary is None and self._plan:
             with self._attempt("delivered", "The newest checkpoint cannot be read"):
                 self._load_checkpoint(self._plan)
-        if self.stage == "adapt" and (config.burn_in_steps or is_trained(config.of_delivered)):
+        if self.stage == "adapt" and has_source_only_model(config):
             files["source_only"] = folder.source_only
         for name, file in files.items():
             with self._attempt(name, "A model cannot be read"):

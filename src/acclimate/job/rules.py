@@ -136,7 +136,7 @@ def derive_schedule(settings: Settings) -> None:
     config = settings.config
     if config.uda.enabled and config.steps:
         settings.derive("uda.schedule_steps", config.steps, "the whole stage")
-    schedules = {config.optimizer.schedule, config.student.get("optimizer.schedule", "constant")} - {"constant"}
+    schedules = config.decaying_schedules
     for stage in STAGES:
         if steps := settings.config.steps_of(stage):
             rate = float(np.clip(round(1 - 8 / steps, 5), 0, _PAPER_EMA_RATE))

@@ -34,6 +34,11 @@ def is_trained(config: Config) -> bool:
     return not is_named_model(config.model)
 
 
+def has_source_only_model(config: Config) -> bool:
+    """Without a burn-in, a named model has not learned the classes yet, and its score would flatter any method."""
+    return config.burn_in_steps > 0 or is_trained(config.of_delivered)
+
+
 def stored_start(config: Config) -> StoredModel | None:
     """The whole detector that `--model` or `--weights` names, if they name one."""
     if is_trained(config):
