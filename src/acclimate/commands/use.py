@@ -34,6 +34,7 @@ def predict(
     threshold: float | None = None,
     tile: int | None = None,
     draw: Path | str | None = None,
+    worth_labelling: int | None = None,
     precision: Precision = "auto",
     device: str = "auto",
 ) -> Written:
@@ -55,6 +56,8 @@ def predict(
         Cut larger images into overlapping tiles of this side, in pixels; 0 for none. Default: as in training.
     draw
         A folder for pictures of the images with their boxes.
+    worth_labelling
+        Also print the paths of this many images that the model is least sure of, the most worth labelling first.
     precision
         auto is that of training where the hardware has it, and otherwise fp32.
     device
@@ -65,10 +68,13 @@ def predict(
     from acclimate.hardware import reusing_freed_memory
 
     require_probability(threshold or 0)
+    if worth_labelling is not None and worth_labelling < 1:
+        raise InputError(f"--worth-labelling {worth_labelling}: give the number of images to list, 1 or more.")
     loaded = load(model, device=device, precision=precision)
+    pictures = None if draw is None else Path(draw)
     output = Output.choose(Path(out), format, loaded.info.task)
     with reusing_freed_memory():
-        return write_predictions(loaded, Path(images), output, None if draw is None else Path(draw), threshold, tile)
+        return write_predictions(loaded, Path(images), output, pictures, threshold, tile, worth_labelling)
 
 
 def evaluate(

@@ -1,7 +1,7 @@
 """A loaded model, and its results in the pixels of the upright original image."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -75,9 +75,13 @@ class Model:
         return _raising(self.outcomes(images, threshold, tile))
 
     def outcomes(
-        self, images: Iterable[ImageLike], threshold: float | None, tile: int | None
+        self,
+        images: Iterable[ImageLike],
+        threshold: float | None,
+        tile: int | None,
+        observe: Callable[[Detections], None] | None = None,
     ) -> Iterator[Detections | InputError]:
-        """For each image in turn, its result or why it cannot be read."""
+        """For each image in turn, its result or why it cannot be read. `observe` gets each result at threshold 0."""
         threshold, tile = self.settle(threshold, tile)
         windows, parts = [], []
         for waiting in rounds(pieces_of(images, self.info.preprocessing, tile), self.device):
@@ -91,6 +95,8 @@ class Model:
                 windows.append(piece.window)
                 parts.append(found[piece])
                 if piece.is_last:
+                    if observe:  # Joined on its own, since the threshold decides which boxes are joined.
+                        observe(join_tiles(windows, parts, 0) if len(parts) > 1 else parts[0])
                     yield join_tiles(windows, parts, threshold) if len(parts) > 1 else parts[0].above(threshold)
                     windows, parts = [], []
 

@@ -1,7 +1,7 @@
 """The work of `acclimate predict`: from listed images to written files, with only a few images in memory at a time."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,8 @@ from acclimate.deploy.drawing import picture_writer
 from acclimate.deploy.label_ids import as_in_labels
 from acclimate.deploy.model import Model
 from acclimate.deploy.outputs import Output
+from acclimate.deploy.results import Detections
+from acclimate.deploy.shortlist import WorthLabelling, shortlist, uncertainty_of
 from acclimate.errors import InputError
 from acclimate.terminal import notify, progress
 
@@ -30,14 +32,20 @@ _ROW = np.dtype([("box", np.float64, 4), ("class", np.int64), ("score", np.float
 class Written(Predictions):
     """What `predict` wrote. The columns lie in a temporary file, and take memory only once they are read.
 
-    `skipped` has the images that could not be read, each with the reason.
+    `skipped` has the images that could not be read, each with the reason. `worth_labelling` is best first, and
+    empty unless it was asked for.
     """
 
     output: Output
     threshold: float
     skipped: dict[Path, str]
+    worth_labelling: tuple[WorthLabelling, ...]
 
     def text(self) -> str:
+        """The paths worth labelling stand alone, so that they can be piped."""
+        return "\n".join(str(image.path) for image in self.worth_labelling) or self.summary()
+
+    def summary(self) -> str:
         images = count(len(self), "image")
         if self.output.task == "classification":
             wrote = f"Wrote the classes of {images} to {self.output.path}"
@@ -49,7 +57,13 @@ class Written(Predictions):
 
 
 def write_predictions(
-    model: Model, images: Path, output: Output, draw: Path | None, threshold: float | None, tile: int | None
+    model: Model,
+    images: Path,
+    output: Output,
+    draw: Path | None,
+    threshold: float | None,
+    tile: int | None,
+    worth_labelling: int | None = None,
 ) -> Written:
     threshold, tile = model.settle(threshold, tile)
     model.notice_shrinking(tile)
@@ -65,11 +79,14 @@ def write_predictions(
 
     skipped: dict[Path, str] = {}
     facts = np.zeros((len(entries), 3), np.int64)  # Height, width and boxes. A skipped image has no height.
+    uncertainties: list[float] = []  # One for each readable image.
+    observe = (lambda found: uncertainties.append(uncertainty_of(found))) if worth_labelling else None
+    outcomes = model.outcomes((entry.path for entry in entries), threshold, tile, observe)
     with ExitStack() as stack:
         names, rows = tuple(entry.name for entry in entries), stack.enter_context(tempfile.TemporaryFile())
         writers = [stack.enter_context(picture_writer(draw, model.classes, names))] if draw else []
         writers.append(stack.enter_context(output.writer(model.classes, as_labelled, names, notify)))
-        for image in _predicted(model, entries, threshold, tile, skipped):
+        for image in _predicted(model, entries, outcomes, tile, skipped):
             for write in writers:
                 write(image)
             assert image.scores is not None
@@ -84,15 +101,24 @@ def write_predictions(
     read = np.flatnonzero(facts[:, 0]).tolist()
     image_set, offsets = ImageSet(paths, names, ids, facts[:, :2]).take(read), np.append(0, facts[read, 2].cumsum())
     columns = table["box"], table["class"], table["score"]
-    return Written(image_set, model.classes, offsets, *columns, output, threshold, skipped)
+    listed = shortlist(image_set.paths, uncertainties, worth_labelling) if worth_labelling else ()
+    written = Written(image_set, model.classes, offsets, *columns, output, threshold, skipped, listed)
+    if listed:
+        notify(written.summary())
+    if repeats := sum(image.resembles is not None for image in listed):
+        notify(f"Too few images differ, so the list ends with {count(repeats, 'near-duplicate')} of earlier ones.")
+    return written
 
 
 def _predicted(
-    model: Model, entries: Sequence[ImageEntry], threshold: float, tile: int | None, skipped: dict[Path, str]
+    model: Model,
+    entries: Sequence[ImageEntry],
+    outcomes: Iterable[Detections | InputError],
+    tile: int | None,
+    skipped: dict[Path, str],
 ) -> Iterator[ImageBoxes]:
     """Images that cannot be read are reported as they come, and added to `skipped`."""
     usual_side = model.info.source_side if tile is None and model.info.task == "detection" else None
-    outcomes = model.outcomes((entry.path for entry in entries), threshold, tile)
     with progress("Predicting", len(entries)) as show:
         for index, (entry, found) in enumerate(zip(entries, outcomes, strict=True)):
             show(index + 1)
