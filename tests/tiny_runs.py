@@ -32,6 +32,8 @@ def options(scenes, out, set=None, **changes):
     base = {"source": scenes / "source.json", "source_val": scenes / "val.json", "target": scenes / "target"}
     base |= {"model": "rcnn-small", "weights": "none", "device": "cpu", "precision": "fp32", "image_size": 96}
     base |= {"batch_size": 4, "burn_in_steps": 2, "steps": 2, "out": out}
+    # It has no selection, which would add to the time of every run. `method=None` gives the default.
+    base |= {"method": "aldi++"} if changes.get("target", True) else {}
     values = {key: value for key, value in (base | changes).items() if value is not None}
     return values | {"set": {key: v for key, v in TINY.items() if not key.startswith(_idle(values))} | (set or {})}
 

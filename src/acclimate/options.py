@@ -22,7 +22,7 @@ class RunOptions(TypedDict, total=False):
     target_test
         Labelled target images to score on. They never change the model.
     target_labels
-        Labelled target images to train on, for the oracle methods alone.
+        Labelled target images to train on, for the oracle methods alone. Others take --target-train.
     recipe
         A paper's settings for a benchmark: cityscapes-foggy, sim10k-cityscapes, cfc-kenai-channel, or a task such as
         office-31:amazon-webcam or imageclef-da:i-p.

@@ -35,6 +35,9 @@ def adapt(
     target: Path | str | None = None,
     method: str | Path | None = None,
     student: str | Path | None = None,
+    target_val: Path | str | None = None,
+    target_train: Path | str | None = None,
+    pseudo_labels: Path | str | None = None,
     **options: Unpack[RunOptions],
 ) -> Summary:
     """Train a detector or classifier on labelled source images, and adapt it to unlabelled target images.
@@ -51,11 +54,18 @@ def adapt(
         kd-uda, uda-then-kd, kd-then-uda and tcp.
     student
         A smaller model, named as for --model. It learns from that one as it adapts, and is delivered in its place.
+    target_val
+        A few labelled target images, by which the model to deliver is chosen.
+    target_train
+        A few labelled target images, which join the source's while the model adapts.
+    pseudo_labels
+        Another model's predictions on the target, as a COCO or CSV file. They are taught beside the teacher's.
     """
     started = time.monotonic()
     from acclimate.job.request import make_request
 
-    request = make_request(out, {"target": target, "method": method, "student": student, **options}, started)
+    labels = {"target_val": target_val, "target_train": target_train, "pseudo_labels": pseudo_labels}
+    request = make_request(out, {"target": target, "method": method, "student": student, **labels, **options}, started)
     from acclimate.job.launch import launch
 
     return launch(request)

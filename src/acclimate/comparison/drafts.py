@@ -13,7 +13,7 @@ from acclimate.comparison.runs import Inputs
 from acclimate.comparison.twins import without_target
 from acclimate.config import STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, to_config
-from acclimate.config.presets import is_named_model, method_named
+from acclimate.config.presets import is_named_model
 from acclimate.hardware import choose_device
 from acclimate.job import request as job
 from acclimate.job import rules
@@ -23,7 +23,7 @@ from acclimate.job.settings import Settings
 from acclimate.job.start import is_trained
 from acclimate.training.world import World
 
-_DECIDE_THE_DATA = (*DATA_KEYS, "class_map", "drop_empty_source", "recipe", "seed", "task")
+_DECIDE_THE_DATA = (*DATA_KEYS, "class_map", "drop_empty_source", "distill.outside_threshold", "recipe", "seed", "task")
 _OF_THE_PAIR = ("student.", "kd.", "weights", "detector.")
 
 
@@ -93,7 +93,7 @@ def _draft(request: Request, row: Row, seed: int, known: dict[str, Inputs]) -> D
 def _given(shared: Mapping[str, Any], row: Row) -> dict[str, Any]:
     """Without the settings that would turn the row's method into another, or that it would refuse."""
     given = {**shared, **row.changes, "method": row.method}
-    of_method = method_settings(method_named(row.method, given))
+    of_method = method_settings(row.method, given)
     if given.get("student.model") and trains_student_alone(row.method, given):
         own = {key.removeprefix("student."): value for key, value in given.items() if key.startswith("student.")}
         own = {"weights": "none"} | own if given.get("weights") == "none" and is_named_model(own["model"]) else own

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from acclimate.config import Section
 from acclimate.config.flat import to_config
-from acclimate.config.presets import flatten, method_named
+from acclimate.config.presets import flatten
 from acclimate.errors import InputError
 from acclimate.job.config_file import with_absolute_paths
 from acclimate.job.methods import method_settings
@@ -66,7 +66,7 @@ class _SweepFile(Section):
 
 def trains_student_alone(method: str, shared: Mapping[str, Any]) -> bool:
     """Source-only, the oracles and a classifier's plain adaptation are baselines: beside a student, of its size."""
-    settings = method_settings(method_named(method, shared))
+    settings = method_settings(method, shared)
     config = to_config(settings | {"method": method})
     return not config.uses_target or (config.uda.enabled and not any(key.startswith("kd.") for key in settings))
 
@@ -146,7 +146,7 @@ def _checked(changes: Mapping[str, Any], place: str, folder: Path) -> dict[str, 
 
 def _absolute_method(method: str, folder: Path) -> str:
     method = with_absolute_paths({"method": method}, folder)["method"]
-    method_settings(method)  # An unknown one is refused at once.
+    method_settings(method, {})  # An unknown one is refused at once.
     return method
 
 

@@ -19,7 +19,11 @@ from acclimate.job.supply import source_to_translate
 # The other settings spell out all that these stand for.
 _NAMES = ("method", "burn_in_kind", "task")
 # Unset, they must leave the names of the runs in earlier comparisons as they are.
-_NOT_IN_FORMAT_1 = ("tile", "augment.smallest_area")
+_NOT_IN_FORMAT_1 = (
+    *("tile", "augment.smallest_area", "scale.", "selection."),
+    *("distill.calibrate", "distill.class_thresholds", "distill.outside_threshold"),
+)
+_UNSET = {key: value for key, value in as_json(Config(source=Path())).items() if key.startswith(_NOT_IN_FORMAT_1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,7 @@ class Run:
         """The settings that have an effect. Files count by their content, and not by where they lie."""
         config = self.config
         ignored = {*_NAMES, *LAYOUT_KEYS, *idle_keys(config)} - set(self.kept)
-        ignored |= {key for key in _NOT_IN_FORMAT_1 if self.settings[key] is None}
+        ignored |= {key for key, unset in _UNSET.items() if self.settings[key] == unset}
         values = {key: value for key, value in self.settings.items() if key not in ignored}
         files = {role: self.inputs.fingerprints[role] for role in DATA_KEYS if values.get(role)}
         for key in ("model", "weights", "student.model", "student.weights", "translation.source", "translation.target"):

@@ -9,8 +9,8 @@ from acclimate.config.flat import as_json
 OracleKind = Literal["target", "pooled"]
 
 _SUPERVISED_METHODS = {"source": "source-only", "target": "oracle", "pooled": "oracle-pooled"}
-_TARGET_KEYS = ("target", "target_share", "teacher")
-_TARGET_SECTIONS = ("distill.", "align.", "uda.", "kd.", "student.", "translation.")
+_TARGET_KEYS = ("target", "target_share", "teacher", "target_val", "pseudo_labels")
+_TARGET_SECTIONS = ("distill.", "align.", "uda.", "kd.", "student.", "translation.", "scale.", "selection.")
 
 
 def without_target(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,12 +6,14 @@ from acclimate.config.classifier import ClassifierSpec
 from acclimate.config.families import SPECS, AnySpec
 from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
-from acclimate.config.run import LAYOUT_KEYS, STAGES, STEP_KEYS, Config, Optimizer, StageName
+from acclimate.config.run import LAYOUT_KEYS, MEASURED_KEYS, STAGES, STEP_KEYS, Config, Optimizer, StageName
+from acclimate.config.selection import Scale, Selection
 from acclimate.config.shrinking import Kd, Uda
 from acclimate.options import Precision
 
 __all__ = [
     "LAYOUT_KEYS",
+    "MEASURED_KEYS",
     "SPECS",
     "STAGES",
     "STEP_KEYS",
@@ -27,7 +29,9 @@ __all__ = [
     "Optimizer",
     "Precision",
     "RcnnSpec",
+    "Scale",
     "Section",
+    "Selection",
     "Side",
     "Spec",
     "Stage",

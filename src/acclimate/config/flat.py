@@ -12,7 +12,10 @@ from acclimate.config import SPECS, Config
 from acclimate.config.presets import flatten, is_named_model, model_preset
 from acclimate.errors import InputError
 
-DATA_KEYS = ("source", "source_val", "target", "target_test", "target_labels")
+DATA_KEYS = (
+    *("source", "source_val", "target", "target_test", "target_labels"),
+    *("target_val", "target_train", "pseudo_labels"),
+)
 PATH_KEYS = (*DATA_KEYS, "translation.source", "translation.target")
 _SPEC_KEYS = {family: [f"detector.{name}" for name in spec.model_fields] for family, spec in SPECS.items()}
 KEYS = tuple(

@@ -32,11 +32,16 @@ class Distill(Section):
     """What the student learns from the teacher on the target.
 
     `quality_weight` is MIC's, on the hard class term. `probabilistic` is the Probabilistic Teacher's set of terms.
+    `class_thresholds` take the place of `threshold`, and `calibrate` finds them after the burn-in. `outside_threshold`
+    is for the labels of `--pseudo-labels`.
     """
 
     target_view: tuple[Augmentation, ...] = ("jitter", "blur", "mask")
     teacher_view: Literal["weak", "translated"] = "weak"
     threshold: Share = 0.8
+    calibrate: bool = False
+    class_thresholds: tuple[Share, ...] = ()
+    outside_threshold: Share = 0.3
     hard: tuple[LossTerm, ...] = ()
     soft: tuple[LossTerm, ...] = ()
     probabilistic: tuple[LossTerm, ...] = ()
@@ -48,6 +53,10 @@ class Distill(Section):
     @property
     def enabled(self) -> bool:
         return bool(self.hard or self.soft or self.probabilistic)
+
+    @property
+    def lowest_threshold(self) -> float:
+        return min(self.class_thresholds, default=self.threshold)
 
 
 class Align(Section):

@@ -11,7 +11,7 @@ import yaml
 
 from acclimate.config import Config, Section
 
-PresetKind = Literal["methods", "models", "prefixes"]
+PresetKind = Literal["auto", "methods", "models", "prefixes"]
 
 # These bring a whole trained detector, and not only a backbone.
 PUBLISHED_WEIGHTS = ("coco", "repository")
@@ -45,13 +45,22 @@ def preset(kind: PresetKind, name: str) -> dict[str, Any]:
     return flatten(deepcopy(_read(kind, name)))
 
 
-def method_named(name: str, run: Mapping[str, Any] | None = None) -> str:
-    """What `auto` stands for depends on the `run`'s settings."""
-    if name != "auto":
-        return name
-    if run is None or run.get("task") != "classification":
+def method_of(run: Mapping[str, Any]) -> str:
+    """Unless it names one, a run has `auto`, or with a recipe the method of that recipe's paper."""
+    if run.get("method") or not run.get("recipe"):
+        return run.get("method") or "auto"
+    if run.get("task") != "classification":
         return "aldi++"
     return "kd-uda" if run.get("student.model") else "mmd"
+
+
+def method_preset(name: str, run: Mapping[str, Any]) -> dict[str, Any]:
+    """What `auto` is made of depends on the `run`'s settings."""
+    if name != "auto":
+        return preset("methods", name)
+    if run.get("task") != "classification":
+        return preset("auto", "detector")
+    return preset("auto", "classifier-with-student" if run.get("student.model") else "classifier")
 
 
 def is_named_model(model: str) -> bool:

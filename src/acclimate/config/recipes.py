@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from acclimate.config import Config
-from acclimate.config.presets import flatten, is_named_model, method_named, model_preset, preset, preset_names
+from acclimate.config.presets import flatten, is_named_model, model_preset, preset, preset_names
 from acclimate.errors import InputError
 
 _FOLDER = files("acclimate") / "presets" / "recipes"
@@ -31,12 +31,12 @@ def recipe_settings(
     name: str, model: str, method: str, weights: str, of_method: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """By dotted key. `of_method` holds the method's settings, where they are not those of its preset."""
-    own, shared, method = _recipe(name), _load(_SHARED), method_named(method)
+    own, shared = _recipe(name), _load(_SHARED)
     if of_method is None:
         of_method = preset("methods", method) if method in preset_names("methods") else {}
     run = {
         "model": model,
-        "method": method,
+        "method": "aldi++" if method == "auto" else method,  # It has no published run, and that is the nearest.
         "weights": _kind_of_weights(model, weights),
         "burn_in_kind": of_method.get("burn_in_kind", Config.model_fields["burn_in_kind"].default),
     }

@@ -4,6 +4,7 @@ The defaults here are the ALDI paper's. A method's and a model's preset, and the
 those that the user has not set.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from acclimate.config.base import Section, Side, Task
 from acclimate.config.families import AnySpec
 from acclimate.config.method import Align, Distill, Stage
 from acclimate.config.rcnn import RcnnSpec
+from acclimate.config.selection import Scale, Selection
 from acclimate.config.shrinking import Kd, Uda
 from acclimate.config.translation import Translation
 from acclimate.options import Precision
@@ -42,6 +44,9 @@ class Config(Section):
     target: Path | None = None
     target_test: Path | None = None
     target_labels: Path | None = None
+    target_val: Path | None = None
+    target_train: Path | None = None
+    pseudo_labels: Path | None = None
     class_map: dict[str, str | None] = Field(default={})
     drop_empty_source: bool = False
 
@@ -76,6 +81,8 @@ class Config(Section):
     student: dict[str, Any] = Field(default={})
     augment: Augment = Augment()
     translation: Translation = Translation()
+    scale: Scale = Scale()
+    selection: Selection = Selection()
 
     device: str = "auto"
     devices: PositiveInt = 1
@@ -104,6 +111,15 @@ class Config(Section):
         return self.distill.enabled and (self.task == "detection" or bool(self.distill.hard))
 
     @property
+    def surveys(self) -> bool:
+        """Whether the source-only model is tried on the target before adaptation."""
+        return self.uses_target and (self.selection.enabled or self.scale.measure or self.distill.calibrate)
+
+    @property
+    def has_target_statistics(self) -> bool:
+        return self.uses_target and (self.uda.loss == "adabn" or self.of_delivered.norm_statistics == "target")
+
+    @property
     def decaying_schedules(self) -> set[str]:
         """Those of the model and of its student that are not constant."""
         return {self.optimizer.schedule, self.student.get("optimizer.schedule", "constant")} - {"constant"}
@@ -129,7 +145,9 @@ class Config(Section):
     def of_student(self) -> "Config":
         """The run as the smaller network has it."""
         values = self.model_dump(exclude={"student", "kd", "detector", "optimizer", "weights"})
-        values["distill"] = self.distill.model_dump(exclude={"hard", "soft", "probabilistic", "quality_weight"})
+        values["distill"] = self.distill.model_dump(
+            exclude={"hard", "soft", "probabilistic", "quality_weight", "calibrate", "class_thresholds"}
+        )
         for key, value in self.student.items():
             section, _, name = key.rpartition(".")
             (values.setdefault(section, {}) if section else values)[name] = value
@@ -150,6 +168,21 @@ class Config(Section):
     def uses_translation(self) -> bool:
         return bool(self.translated_domains)
 
+    def sizes_in(self, stage: StageName) -> dict[str, int]:
+        """`image_size` and `max_side`, which adaptation enlarges where the target's objects are the smaller."""
+        size = self.image_size
+        if stage == "adapt" and self.scale.zoom > 1:
+            size = max(size, min(32 * round(size * self.scale.zoom / 32), self.scale.largest_size or size))
+        return {"image_size": size, "max_side": min(16384, round(self.max_side * size / self.image_size))}
+
+    def with_values(self, values: Mapping[str, Any]) -> "Config":
+        """With those of some dotted keys replaced."""
+        nested = self.model_dump()
+        for key, value in values.items():
+            section, _, name = key.rpartition(".")
+            (nested[section] if section else nested)[name] = value
+        return Config.model_validate(nested)
+
     def stage(self, name: StageName) -> Stage:
         return self.burn_in if name == "burn_in" else self.adapt
 
@@ -159,6 +192,9 @@ class Config(Section):
 
 STAGES: tuple[StageName, ...] = ("burn_in", "adapt")
 STEP_KEYS: dict[StageName, str] = {"burn_in": "burn_in_steps", "adapt": "steps"}
+
+# A run may measure these after its burn-in, and then writes them among its settings.
+MEASURED_KEYS = ("scale.zoom", "distill.class_thresholds")
 
 # These say how the work is laid out on the hardware, not what is computed, so a resumed run may change them.
 # Only dropout and batch norms that train depend on the devices and the micro-batch.

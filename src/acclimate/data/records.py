@@ -122,13 +122,18 @@ class Predictions(BoxSet):
     scores: NDArray[np.float64]
 
 
+def in_classes_of(boxes: BoxSet, other: BoxSet) -> NDArray[np.int64]:
+    """For each of the boxes, the index of the other set's class of the same name, or -1."""
+    index_of = {name: index for index, name in enumerate(other.class_names())}
+    return np.array([index_of.get(name, -1) for name in boxes.class_names()], np.int64)[boxes.classes]
+
+
 def pooled(a: LabelledSet, b: LabelledSet) -> LabelledSet:
     """The images of `a`, then those of `b`, numbered anew. The classes are those of `a`, and are matched by name.
 
     Boxes of `b` whose class `a` lacks are left out, and for classification so are their images.
     """
-    index_of = {name: index for index, name in enumerate(a.class_names())}
-    classes = np.array([index_of.get(name, -1) for name in b.class_names()], np.int64)[b.classes]
+    classes = in_classes_of(b, a)
     kept = classes >= 0
     _, offsets = group_by_image(b.owners()[kept], len(b))
     images = ImageSet(

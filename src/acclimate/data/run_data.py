@@ -27,7 +27,9 @@ _FEWEST_TO_HOLD_OUT_FROM = 20
 class RunData:
     """The sets of a run. Each labelled one has its own categories: match them by name.
 
-    `target_labels` is the labelled target training set, which only an oracle may train on.
+    `target_labels` is the labelled target training set, which only an oracle may train on. `target_val` and
+    `target_train` are labelled target images that the user gives for selection and for training. `pseudo_labels`
+    are another model's, on the images of `target`.
     """
 
     source: LabelledSet
@@ -36,17 +38,22 @@ class RunData:
     target_test: LabelledSet | None
     image_facts: Mapping[Path, ImageFacts]
     target_labels: LabelledSet | None = None
+    target_val: LabelledSet | None = None
+    target_train: LabelledSet | None = None
+    pseudo_labels: LabelledSet | None = None
 
     def fingerprints(self) -> dict[str, str]:
         """A digest of each set that the run has, by role. It covers images and labels in order, but not paths."""
-        roles = {
-            "source": self.source,
-            "source_val": self.source_val,
-            "target": self.target,
-            "target_test": self.target_test,
-            "target_labels": self.target_labels,
+        return {
+            role: self._fingerprint(of) for role, of in vars(self).items() if isinstance(of, LabelledSet | ImageSet)
         }
-        return {role: self._fingerprint(data) for role, data in roles.items() if data is not None}
+
+    def shared_images(self, first: LabelledSet | None, second: LabelledSet | None) -> int:
+        """How many images of the first set have the bytes of one in the second."""
+        if first is None or second is None:
+            return 0
+        digests = {self.image_facts[path].digest for path in second.images.paths}
+        return sum(self.image_facts[path].digest in digests for path in first.images.paths)
 
     def _fingerprint(self, data: LabelledSet | ImageSet) -> str:
         digest = hashlib.sha256()
@@ -70,6 +77,8 @@ def read_run_data(
     notify: Notify,
     target_labels: Path | None = None,
     drop_empty_source: bool = False,
+    target_val: Path | None = None,
+    target_train: Path | None = None,
 ) -> RunData:
     """Read and check every set. Validation is `source_val`, else the source's own split, else a seeded share of it."""
     probe = ImageProbe()
@@ -79,7 +88,11 @@ def read_run_data(
     val_set = None if source_val is None else DataSet(source_val, class_map, probe, notify)
     test_set = None if target_test is None else DataSet(target_test, class_map, probe, notify)
     oracle_set = None if target_labels is None else DataSet(target_labels, class_map, probe, notify)
-    _require_one_task(source_set, {"--source-val": val_set, "--target-test": test_set, "--target-labels": oracle_set})
+    choosing_set = None if target_val is None else DataSet(target_val, class_map, probe, notify)
+    few_set = None if target_train is None else DataSet(target_train, class_map, probe, notify)
+    others = {"--source-val": val_set, "--target-test": test_set, "--target-labels": oracle_set}
+    others |= {"--target-val": choosing_set, "--target-train": few_set}
+    _require_one_task(source_set, others)
 
     train = source_set.read_for("train")
     if train.task == "classification" and len(names := train.names_with_boxes()) < 2:
@@ -98,7 +111,9 @@ def read_run_data(
         train = _without_empty_images(train, notify)
     oracle = None if oracle_set is None else oracle_set.read_for("train")
     test = None if test_set is None else test_set.read_for("test", "val")
-    data_sets = [data_set for data_set in (source_set, val_set, test_set, oracle_set) if data_set is not None]
+    choosing = None if choosing_set is None else choosing_set.read_for("val")
+    few = None if few_set is None else few_set.read_for("train")
+    data_sets = [data_set for data_set in (source_set, *others.values()) if data_set is not None]
     require_known_names(class_map, dict.fromkeys(name for data_set in data_sets for name in data_set.class_names()))
     unlabelled = None if target is None else read_images(target, notify, probe)
 
@@ -114,7 +129,9 @@ def read_run_data(
         if test is not None:
             trained = (role.lower(), oracle.images.paths)
             notice_shared_images(trained, ("The target test set", test.images.paths), probe, notify)
-    return RunData(train, val, unlabelled, test, probe.facts, oracle)
+    if choosing is not None:
+        notice_unknown_classes("--target-val", choosing, "the source", train.names_with_boxes(), notify)
+    return RunData(train, val, unlabelled, test, probe.facts, oracle, choosing, few)
 
 
 def _require_one_task(source: DataSet, others: Mapping[str, DataSet | None]) -> None:

@@ -8,7 +8,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
 from acclimate.data.geometry import corner_and_size
-from acclimate.data.records import BoxSet, LabelledSet, Predictions
+from acclimate.data.records import BoxSet, LabelledSet, Predictions, in_classes_of
 from acclimate.errors import InputError
 from acclimate.options import DEFAULT_THRESHOLD
 
@@ -73,7 +73,7 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
     true_boxes = truth.boxes_per_class()
     if not true_boxes.any():
         raise InputError("The labels hold no box to score against. Pass labels with at least one object.")
-    names, classes = truth.class_names(), _in_true_classes(truth, found)
+    names, classes = truth.class_names(), in_classes_of(found, truth)
 
     # COCO's cap on detections would count objects as missed that no detector is allowed to report.
     true_counts = np.bincount(truth.owners()[~truth.ignored], minlength=len(truth))
@@ -120,7 +120,7 @@ def match_detections(
 
     Those below the threshold, on an ignored region or of a class that the labels do not declare do not count.
     """
-    classes = _in_true_classes(truth, found)
+    classes = in_classes_of(found, truth)
     is_counted = (classes >= 0) & (found.scores >= threshold)
     matched = _evaluate(truth, found, classes, is_counted, capped=False, ious=[0.5])["matched"]
     detections, objects = np.array([pair.split("_") for pair in matched], np.int64).reshape(-1, 2).T - 1
@@ -128,12 +128,6 @@ def match_detections(
     is_hit = np.zeros_like(is_counted)
     is_hit[rows] = is_counted[rows] = ~truth.ignored[objects]
     return is_hit, is_counted
-
-
-def _in_true_classes(truth: LabelledSet, found: Predictions) -> NDArray[np.int64]:
-    """Each detection's index among the truth's categories, or -1."""
-    index_of = {name: index for index, name in enumerate(truth.class_names())}
-    return np.array([index_of.get(name, -1) for name in found.class_names()], np.int64)[found.classes]
 
 
 def _evaluate(

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from acclimate.config import STAGES, STEP_KEYS, Config, StageName
@@ -11,8 +12,10 @@ from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.hardware import reusing_freed_memory
 from acclimate.job.networks import starting_models, trainer_for
+from acclimate.job.panel import Panel
 from acclimate.job.reporting import report_seconds
 from acclimate.job.resolve import Resolved
+from acclimate.job.rules import panel_size
 from acclimate.job.settings import Settings
 from acclimate.job.sizes import MEASURING_SECONDS
 from acclimate.job.start import has_source_only_model
@@ -23,7 +26,8 @@ from acclimate.training.loop import Deadline
 from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 
-_TIME_SHARES: dict[StageName, float] = {"burn_in": 0.6, "adapt": 0.4}
+# Hard pseudo-labels go on gaining for long, and selection makes that safe.
+_ADAPTING_SHARE, _SHARE_WITH_SELECTION = 0.4, 0.65
 _MEASURED_STEPS, _MEASURED_IMAGES = 5, 16
 _MEASURING_SHARE = 0.01
 # For saving the models, writing the summary and leaving the interpreter.
@@ -55,7 +59,8 @@ def plan_minutes(
             f"seconds, and a step {max(step_seconds.values()):.1f}. Give more minutes, or a smaller --image-size."
         )
 
-    return _share_out(settings, step_seconds, available)
+    deadlines = _share_out(settings, step_seconds, available)
+    return {stage: replace(deadline, closing=closing) for stage, deadline in deadlines.items()}
 
 
 def time_run(resolved: Resolved, world: World, seconds: float) -> tuple[dict[StageName, float], float]:
@@ -72,20 +77,22 @@ def time_run(resolved: Resolved, world: World, seconds: float) -> tuple[dict[Sta
 def _share_out(settings: Settings, step_seconds: dict[StageName, float], available: float) -> dict[StageName, Deadline]:
     """Stages of a given length come first. The others share what is left."""
     config = settings.config
+    adapting = _SHARE_WITH_SELECTION if config.selection.enabled else _ADAPTING_SHARE
+    shares: dict[StageName, float] = {"burn_in": 1 - adapting, "adapt": adapting}
     estimated = [stage for stage in step_seconds if settings.is_open(STEP_KEYS[stage])]
     seconds = {s: _FIXED_MARGIN * config.steps_of(s) * each for s, each in step_seconds.items() if s not in estimated}
     if sum(seconds.values()) > available - 2 * sum(step_seconds[stage] for stage in estimated):
         # Shortened now and not only by the deadline, so that the EMA rate and the warm-up suit the real length.
-        shrink = available * (1 - sum(_TIME_SHARES[stage] for stage in estimated)) / sum(seconds.values())
+        shrink = available * (1 - sum(shares[stage] for stage in estimated)) / sum(seconds.values())
         for stage in seconds:
             seconds[stage] *= shrink
             asked, fitting = config.steps_of(stage), max(1, int(seconds[stage] / step_seconds[stage]))
             if fitting < asked:
                 settings.overrule(STEP_KEYS[stage], fitting, "as many as fit in --minutes")
                 settings.warnings.append(f"only {fitting:,} of the {asked:,} {stage} steps fit in --minutes.")
-    spare = (available - sum(seconds.values())) / (sum(_TIME_SHARES[stage] for stage in estimated) or 1)
+    spare = (available - sum(seconds.values())) / (sum(shares[stage] for stage in estimated) or 1)
     for stage in estimated:
-        seconds[stage] = spare * _TIME_SHARES[stage]
+        seconds[stage] = spare * shares[stage]
         reason = f"about: {seconds[stage]:.0f} s of --minutes at {step_seconds[stage]:.2f} s a step"
         settings.derive(STEP_KEYS[stage], max(1, int(seconds[stage] / step_seconds[stage])), reason)
 
@@ -126,9 +133,17 @@ def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, 
     scores_start = config.steps > 0 and has_source_only_model(config)
     seconds = (sum(each) + scores_start * each[-1]) * _scored_images(data) / world.size
     seconds += report_seconds(config, steps, each[-1])
+    if config.steps and config.selection.enabled:
+        # The last check, and one that may begin just before the deadline.
+        seconds += 2 * each[-1] * _checked_images(config, data, steps) / world.size
     if config.uda.loss == "adabn" and data.target is not None:
         seconds += sum(each) * len(data.target)
     return seconds + config.has_student * (MEASURING_SECONDS + 4 * sum(each))
+
+
+def _checked_images(config: Config, data: RunData, steps: float) -> int:
+    images = config.selection.images or panel_size(config, steps)
+    return len(Panel.of(config.with_values({"selection.images": images}), data))
 
 
 def _scored_images(data: RunData) -> int:

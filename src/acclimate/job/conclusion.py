@@ -4,7 +4,7 @@ import math
 from functools import partial
 from pathlib import Path
 
-from acclimate.config import Config, StageName
+from acclimate.config import StageName
 from acclimate.data.records import LabelledSet
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
@@ -16,6 +16,7 @@ from acclimate.job.start import has_source_only_model
 from acclimate.models.store import load_model, rewrite_info
 from acclimate.reporting.scored import Scored, headline
 from acclimate.reporting.summary import Delivered, Scores, Size, Summary
+from acclimate.selection.wording import evidence_of, rule_of, warnings_of
 from acclimate.training.log import read_log
 from acclimate.training.world import World
 
@@ -25,16 +26,15 @@ _TOLERATED_SOURCE_LOSS = 5
 _USUAL_FP16_SKIPS = 2 * 16
 
 
-def score_models(
-    config: Config, folder: RunFolder, data: RunData, world: World, scores_start: bool
-) -> dict[str, Scored]:
+def score_models(plan: Plan, folder: RunFolder, data: RunData, world: World, scores_start: bool) -> dict[str, Scored]:
     """The saved files are what is scored, just as `acclimate evaluate` would score them."""
-    has_learned = has_source_only_model(config)
-    files = {"source_only": folder.source_only} if has_learned and (scores_start or not config.steps) else {}
-    files |= {"delivered": folder.model} if config.steps else {}
+    config, is_adapted = plan.config, plan.adapted_steps > 0
+    has_start = not is_adapted or (scores_start and has_source_only_model(config))
+    files = {"source_only": folder.source_only} if has_start else {}
+    files |= {"delivered": folder.model} if is_adapted else {}
     files |= {"teacher": folder.teacher} if config.has_student else {}
     scored = {name: _score_file(file, data, world) for name, file in files.items()}
-    if not config.steps:
+    if not is_adapted:
         scored["delivered"], files["delivered"] = scored["source_only"], folder.model
     if data.source_val is not None and config.task == "detection":
         for name, file in files.items():
@@ -61,9 +61,9 @@ def summarise(
     scores = {"source_only": Scores()}
     scores |= {name: Scores(**{role: headline(s) for role, s in of.scores.items()}) for name, of in scored.items()}
     config, log, before, after = plan.config, read_log(folder.log), scores["source_only"], scores["delivered"]
-    has_target_statistics = config.uda.loss == "adabn" or config.of_delivered.norm_statistics == "target"
-    source_loss = math.inf if config.uses_target and has_target_statistics else _TOLERATED_SOURCE_LOSS
-    warnings = plan.warnings + [
+    source_loss = math.inf if config.has_target_statistics else _TOLERATED_SOURCE_LOSS
+    warnings = plan.warnings + warnings_of(plan.choice, plan.survey)
+    warnings += [
         f"the delivered model scores {old - new:.1f} below {folder.source_only.name} on {title}. Consider using that."
         for title, old, new, tolerated in (
             ("the target test set", before.target_test, after.target_test, 0.05),
@@ -74,7 +74,7 @@ def summarise(
     pseudo_boxes = [entry[key] for entry in log for key in ("pseudo_boxes", "pseudo_labels") if key in entry]
     counted = config if config.distill.enabled else config.of_delivered
     if counted.uses_pseudo_labels and pseudo_boxes and not any(pseudo_boxes[len(pseudo_boxes) // 2 :]):
-        threshold = counted.distill.threshold
+        threshold = counted.distill.lowest_threshold
         warnings.append(
             f"late in adaptation the teacher scored nothing on the target above {threshold}."
             " If those images show the classes, train for longer or check that they resemble the source."
@@ -84,24 +84,40 @@ def summarise(
         warnings.append(
             f"{skipped} of {len(log)} steps were skipped as not finite. Try a lower optimizer.learning_rate."
         )
-    stage: StageName = "adapt" if config.steps else "burn_in"
-    averaged = config.stage(stage).ema_rate > 0
-    which = "the last teacher" if averaged else "the last student"
-    if config.has_student:
-        which = "the pruned network" if config.prunes else "the small student"
-        which += ", as a running average of its weights" if averaged else " at its last step"
-    rule = f"{which}, " + (
-        "chosen without target labels" if config.labels == "source" else "trained on target labels as an upper bound"
-    )
-    delivered = Delivered.model_validate({"stage": stage, "step": config.steps or config.burn_in_steps, "rule": rule})
     return Summary(
         method=config.method_name,
         seconds=round(seconds, 1),
-        delivered=delivered,
+        delivered=_delivered(plan),
         scores=scores,
         warnings=warnings,
         metric=config.metric,
         sizes=sizes,
+        survey=plan.survey,
+        selection=plan.choice,
+    )
+
+
+def _delivered(plan: Plan) -> Delivered:
+    config, choice = plan.config, plan.choice
+    stage: StageName = "adapt" if plan.adapted_steps else "burn_in"
+    averaged = config.stage(stage).ema_rate > 0
+    which = f"the {'' if choice else 'last '}{'teacher' if averaged else 'student'}"
+    if choice and not choice.step:
+        which = "the source-only model"
+    elif config.has_student:
+        which = "the pruned network" if config.prunes else "the small student"
+        which += ", as a running average of its weights" if averaged else "" if choice else " at its last step"
+    how = [rule_of(choice) if choice else "chosen without target labels"]
+    if config.labels != "source":
+        how = ["trained on target labels as an upper bound", *(how if choice else [])]
+    elif stage == "adapt":
+        helps = {"the target labels of --target-train": config.target_train, "--pseudo-labels": config.pseudo_labels}
+        how = [f"trained with {name}" for name, path in helps.items() if path] + how
+    return Delivered(
+        stage=stage,
+        step=plan.adapted_steps or plan.source_only_steps,
+        rule=", ".join([which, *how]),
+        evidence=evidence_of(choice, plan.survey) if choice else None,
     )
 
 

@@ -7,6 +7,8 @@ from acclimate.config import STAGES, Config, RcnnSpec
 from acclimate.config.flat import KEYS, as_json
 from acclimate.errors import InputError
 
+_THRESHOLDS = ("distill.threshold", "distill.calibrate", "distill.class_thresholds")
+
 
 def idle_keys(config: Config) -> dict[str, str]:
     """Each with the reason."""
@@ -50,7 +52,7 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     sourceless = adapts and config.target_share == 1
     yield sourceless, ["adapt.source_view", "adapt.source_pair"], "target_share leaves no source images"
     if not config.has_own_objectives:
-        yield not (distill.hard or distill.soft), ["distill.threshold"], "there are no hard and no soft terms"
+        yield not (distill.hard or distill.soft), _THRESHOLDS, "there are no hard and no soft terms"
     for key, term in (
         ("objectness_temperature", "objectness"),
         ("class_temperature", "class"),
@@ -75,12 +77,30 @@ def _conditions(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
     has_folders = config.translation.source is not None or config.translation.target is not None
     yield has_folders, ["translation.steps", "translation.fid_network"], "the translated folders are given"
 
+    yield from _conditions_of_selection(config, teaches)
     yield from _conditions_of_classifiers(config)
     yield optimizer.name != "sgd", ["optimizer.nesterov"], "the optimiser is not SGD"
-    yield config.labels == "source", ["target_labels"], "only the oracle methods train on target labels"
+    yield config.labels == "source", ["target_labels"], "it is for the oracle methods (others take --target-train)"
     yield config.target_test is None, ["evaluate_every"], "there is no --target-test to score on"
     if isinstance(spec, RcnnSpec):
         yield not spec.head_convs, ["detector.head_norm"], "detector.head_convs is 0"
+
+
+def _conditions_of_selection(config: Config, teaches: bool) -> Iterator[tuple[bool, Collection[str], str]]:
+    selection, scale, distill = config.selection, config.scale, config.distill
+    yield not config.steps, [*_section("selection"), "target_val", "target_train"], "the run has no adapt steps"
+    yield not selection.enabled, ["selection.every"], "selection.rule is last"
+    yield not (selection.enabled or config.surveys), ["selection.images"], "selection.rule is last"
+    yield selection.rule != "target-val", ["target_val"], f"selection.rule is {selection.rule}"
+    yield not (config.steps and config.uses_target), _section("scale"), "the run does not train on the target"
+    yield config.task == "classification", _section("scale"), "the model is a classifier"
+    yield scale.measure, ["scale.zoom"], "scale.measure finds it"
+    yield not scale.measure and scale.zoom <= 1, ["scale.largest_size"], "nothing is enlarged"
+    yield distill.calibrate, ["distill.class_thresholds"], "distill.calibrate finds them"
+    is_given = bool(distill.class_thresholds) and not distill.calibrate
+    yield is_given, ["distill.threshold"], "distill.class_thresholds are given"
+    yield not (teaches and distill.hard), ["pseudo_labels"], "the method has no hard terms (try --method auto)"
+    yield config.pseudo_labels is None, ["distill.outside_threshold"], "there are no --pseudo-labels"
 
 
 def _conditions_of_classifiers(config: Config) -> Iterator[tuple[bool, Collection[str], str]]:
@@ -101,7 +121,7 @@ def _conditions_of_classifiers(config: Config) -> Iterator[tuple[bool, Collectio
     yield is_constant, ["student.optimizer.schedule"], "the student is taught at a constant rate"
     yield adapts and kd.order == "uda-then-kd", ["student.norm_statistics"], "the student sees only the target"
     is_soft = config.distill.enabled and not config.uses_pseudo_labels
-    yield is_soft, ["distill.threshold"], "a classifier's soft labels need none"
+    yield is_soft, _THRESHOLDS, "a classifier's soft labels need none"
     yield kd.order != "together", ["kd.beta"], "teacher and student do not learn together"
     yield kd.order in ("uda-then-kd", "prune"), ["kd.alpha"], "no student is taught on the source"
     unused = ["detector.max_detections", "detector.min_score", "augment.window_sides", "augment.smallest_window"]

@@ -14,15 +14,17 @@ from acclimate.errors import InputError
 from acclimate.files import locked, remove_unfinished_writes, write_text
 from acclimate.job.config_file import HEADER, config_text
 from acclimate.models.store import MODEL_FILE, ModelInfo
+from acclimate.selection.records import Choice, Survey
 from acclimate.training.checkpoints import Checkpoints
 
-RUN_FORMAT_VERSION = 3
+RUN_FORMAT_VERSION = 4
 
 
 class Plan(Section):
     """All that was settled before the first step. `given` is what the user asked for; `data` has a digest per set.
 
-    `pupils` are the smaller models that learn from `model`, the student last.
+    `pupils` are the smaller models that learn from `model`, the student last. `survey` and `choice` are added
+    when adaptation begins and when it has ended.
     """
 
     format_version: int = RUN_FORMAT_VERSION
@@ -33,10 +35,27 @@ class Plan(Section):
     pupils: tuple[ModelInfo, ...] = ()
     data: dict[str, str]
     warnings: list[str]
+    survey: Survey | None = None
+    choice: Choice | None = None
 
     @property
     def models(self) -> tuple[ModelInfo, ...]:
         return self.model, *self.pupils
+
+    @property
+    def spends_adaptation_on_source(self) -> bool:
+        """With nothing to adapt to, a model of the run's own goes on learning. One that was given stays as it is."""
+        is_own = self.config.burn_in_steps > 0 and not self.config.has_student
+        return is_own and self.survey is not None and not self.survey.adapts
+
+    @property
+    def source_only_steps(self) -> int:
+        return self.config.burn_in_steps + self.config.steps * self.spends_adaptation_on_source
+
+    @property
+    def adapted_steps(self) -> int:
+        """Those of the delivered model, once the run has ended."""
+        return self.config.steps if self.choice is None else self.choice.step
 
 
 class RunFolder:
@@ -53,10 +72,22 @@ class RunFolder:
         self.translation = path / "translation"
         self._plan = self.checkpoints / "plan.json"
 
+    def candidate(self, step: int) -> Path:
+        """A model that selection may deliver, from that step of adaptation."""
+        return self.checkpoints / f"candidate-{step:08}.safetensors" if step else self.source_only
+
+    def candidates(self) -> list[Path]:
+        return sorted(self.checkpoints.glob("candidate-" + 8 * "[0-9]" + ".safetensors"))
+
+    def remove_candidates(self) -> None:
+        for file in self.candidates():
+            file.unlink()
+
     def _contents(self) -> list[Path]:
         """In the order of clearing: a half-cleared folder must not pass for a run to resume, but must pass for ours."""
         files = (self._plan, self.summary, self.model, self.source_only, self.teacher, self.log, self.report)
-        return [file for file in (*files, *Checkpoints(self.checkpoints).all_files(), self.config) if file.exists()]
+        saved = *Checkpoints(self.checkpoints).all_files(), *self.candidates()
+        return [file for file in (*files, *saved, self.config) if file.exists()]
 
     def require_free(self, overwrite: bool, inputs: Mapping[str, Path], resumable: bool = True) -> None:
         if self.path.exists() and not self.path.is_dir():

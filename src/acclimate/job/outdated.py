@@ -7,12 +7,12 @@ from typing import Any
 
 from acclimate.config import STEP_KEYS
 from acclimate.config.flat import DATA_KEYS, to_config
-from acclimate.config.presets import is_named_model, method_named, preset_names
+from acclimate.config.presets import is_named_model, method_of, preset_names
 from acclimate.errors import InputError
 from acclimate.job.methods import method_settings
 
 _FOLLOW_THE_SIZE = (
-    *("max_side", "augment.mask_block"),
+    *("max_side", "augment.mask_block", "scale.largest_size"),
     *("detector.smallest_anchor", "detector.backbone_stages", "detector.anchors", "detector.objectness_gain"),
 )
 _FOLLOW_THE_PRESET = (
@@ -35,6 +35,7 @@ _DEPENDENTS = {
     "batch_size": ("optimizer.learning_rate", "micro_batch_size"),
     "burn_in_kind": ("burn_in.source_view", "burn_in.ema_rate", "adapt.rate_factor", "norm_statistics"),
     "detector.backbone": ("detector.pixel_", "detector.backbone_stages"),
+    "target_val": ("selection.rule",),
     "teacher": ("adapt.ema_rate",),
     "weights": ("detector.", "optimizer."),
     "optimizer.schedule": ("burn_in.decay_steps", "adapt.decay_steps"),
@@ -48,17 +49,18 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
     replaced: set[str] = set()
     trained = not is_named_model(str(options.get("model", stored.get("model", ""))))
 
-    method = method_named(stored.get("method", "auto"), stored)
+    method, run = method_of(stored), {**stored, **options}
     gains_target = "target" in changed and stored.get("target") is None
-    new_method = method_named(options.get("method", "auto" if gains_target else method), {**stored, **options})
+    new_method = method_of(run if "method" in options or not gains_target else {**run, "method": None})
+    of_old, of_new = method_settings(method, stored), method_settings(new_method, run)
     kind = new_kind = stored.get("burn_in_kind")
-    if new_method != method:
-        replaced |= {*method_settings(method), *method_settings(new_method)}
+    if new_method != method or of_new != of_old:
+        replaced |= {*of_old, *of_new}
         replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
         dependents += ["distill.hard", "distill.soft"]
-        if not to_config(method_settings(new_method) | {"method": new_method}).uses_target:
+        if not to_config(of_new | {"method": new_method}).uses_target:
             replaced |= {key for key in stored if key.startswith("student.")}
-        new_kind = method_settings(new_method).get("burn_in_kind") if "burn_in_kind" in replaced else kind
+        new_kind = of_new.get("burn_in_kind") if "burn_in_kind" in replaced else kind
     if (kind == "none") != (options.get("burn_in_kind", new_kind) == "none") and not trained:
         replaced.add("burn_in_steps")
     if kind == "none" and "burn_in_steps" in changed:
@@ -88,7 +90,7 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
     for stage, key in STEP_KEYS.items():
         if key in changed | replaced:
             dependents += [f"{stage}.ema_rate", f"{stage}.warmup_steps", f"{stage}.decay_steps"]
-            dependents += ["uda.schedule_steps"] * (stage == "adapt")
+            dependents += ["uda.schedule_steps", "selection.every", "selection.images"] * (stage == "adapt")
     dependents += [name for key in changed | replaced - {"weights"} for name in _DEPENDENTS.get(key, ())]
     if "recipe" in changed or (stored.get("recipe") and not trained and ("model" in changed or new_method != method)):
         dependents += [key for key in stored if key not in (*DATA_KEYS, "recipe", "model", "weights", "student.model")]
@@ -110,6 +112,7 @@ def _architecture(model: Any) -> str | None:
 
 def keys_of_the_method(stored: Mapping[str, Any], chosen: Collection[str]) -> set[str]:
     """Those that would undo any other method. Lengths stay, since they are to be the same for all."""
-    outdated = {key for name in preset_names("methods") for key in outdated_keys(stored, {"method": name}, chosen)}
+    names = "auto", *preset_names("methods")
+    outdated = {key for name in names for key in outdated_keys(stored, {"method": name}, chosen)}
     outdated -= {key for key in stored if key.startswith("student.") and key in ("student.model", *chosen)}
     return outdated - {key for key in STEP_KEYS.values() if stored.get(key) and not stored.get("recipe")}

@@ -50,7 +50,7 @@ def report_again(folder: RunFolder, moved: Mapping[str, Path], device: str) -> R
         evidence = Evidence(stage=inputs.stage, step=inputs.step)
     evidence.derived = derived_settings(plan) if plan else evidence.derived
     evidence.curves = make_curves(whole_entries(folder.log), inputs.class_names()) or evidence.curves
-    notes = fill(evidence, inputs.material(), illustrated=True) if inputs.step else []
+    notes = fill(evidence, inputs.material(), illustrated=True) if inputs.step or summary else []
     if summary is None and folder.summary.exists():  # It has finished meanwhile, and this page would hide its own.
         return report_again(folder, moved, device)
     gaps = inputs.reasons + notes

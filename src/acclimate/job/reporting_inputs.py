@@ -109,7 +109,8 @@ class StoredInputs:
         if config.source_val is None and "source" in self._absent:
             self._absent.add("source_val")
         elif config.source_val is None:  # It is a part of the source.
-            others = {"target": None, "labels": "source"} | dict.fromkeys(self._absent)
+            unread = "target", "target_val", "target_train", *self._absent
+            others = {"labels": "source"} | dict.fromkeys(unread)
             with self._attempt("source_val", "The source's validation images cannot be found"):
                 held_out = read_data(config.model_copy(update=others), World(self._device)).source_val
                 self._sets |= {"source_val": held_out} if held_out else {}

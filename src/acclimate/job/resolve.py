@@ -1,14 +1,18 @@
 """From a request to its settings, its starting model and its data, without touching a run folder."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import torch
 
 from acclimate.config import STAGES, Config
+from acclimate.config.flat import DATA_KEYS
 from acclimate.data.data_set import DataSet
 from acclimate.data.draws import seeded
+from acclimate.data.messages import count, quoted
 from acclimate.data.probing import ImageProbe
+from acclimate.data.pseudo_labels import read_pseudo_labels
 from acclimate.data.run_data import RunData, read_run_data
 from acclimate.errors import InputError
 from acclimate.job import rules
@@ -24,7 +28,7 @@ from acclimate.terminal import silence
 from acclimate.training.world import World
 
 _TOLERATED_ROUNDING = 0.08
-_DATA_OPTIONS = {"source", "source_val", "target", "target_test", "target_labels", "class_map", "drop_empty_source"}
+_DATA_OPTIONS = {*DATA_KEYS, "class_map", "drop_empty_source"} - {"pseudo_labels"}
 
 
 @dataclass(frozen=True)
@@ -58,13 +62,18 @@ def resolve(
     if student is not None:
         finish_student(settings, *student, data.source, world.device)
     _warn_of_rounding(settings)
+    _warn_of_leaks(settings, data)
     return Resolved(settings, start, data)
 
 
 def read_data(config: Config, world: World) -> RunData:
     """A recipe names the target's labels for every method, but they are opened only for one that trains on them."""
     options = config.model_dump(include=_DATA_OPTIONS - ({"target_labels"} if config.labels == "source" else set()))
-    return read_run_data(**options, seed=config.seed, notify=world.notify)
+    data = read_run_data(**options, seed=config.seed, notify=world.notify)
+    if config.pseudo_labels is None or data.target is None:
+        return data
+    how = config.class_map, config.distill.outside_threshold, world.notify
+    return replace(data, pseudo_labels=read_pseudo_labels(config.pseudo_labels, data.target, data.source, *how))
 
 
 def require_workable(config: Config, world: World) -> None:
@@ -79,6 +88,7 @@ def require_workable(config: Config, world: World) -> None:
     if config.align.enabled and config.target_share == 1:
         raise InputError("Alignment needs images of both domains. Lower target_share.")
     _require_workable_classifier(config)
+    _require_workable_selection(config)
 
     # A classifier's last maps may be a single pixel, of which a batch norm needs two.
     least_images = 1 + (config.task == "classification" and config.detector.has_training_norms)
@@ -115,13 +125,38 @@ def _require_workable_classifier(config: Config) -> None:
         raise InputError(f"--model {config.model} is pruned already. Prune the model that it came from.")
 
 
+def _require_workable_selection(config: Config) -> None:
+    if config.selection.rule == "target-val" and config.target_val is None:
+        raise InputError("--target-val is missing. selection.rule=target-val chooses by labelled target images.")
+    if config.selection.enabled and (config.prunes or config.uda.loss == "adabn"):
+        raise InputError(
+            "Pruning and AdaBN have their model only at the end, so there are no candidates to choose among. "
+            "Leave --target-val out, or pass --set selection.rule=last."
+        )
+    if config.target_train and (config.adapt.source_pair == "translated" or config.target_share == 1):
+        raise InputError("--target-train joins the source's images, which this method translates or leaves out.")
+
+
 def require_objectives(config: Config, models: Sequence[StoredModel]) -> None:
     """A mistake in them must not wait for the end of the burn-in."""
     first, *pupils = (model.detector for model in models)
+    names = [category.name for category in models[0].info.classes]
+    if not config.distill.calibrate and len(config.distill.class_thresholds) not in (0, len(names)):
+        raise InputError(f"distill.class_thresholds needs one for each class, in this order: {quoted(names)}.")
     with seeded(torch.device("cpu")):
         domains = {objective.domain for objective, _ in parts_of(config, "adapt", first, pupils)}
     if config.uses_target and not domains & {"target", "both"}:
         raise InputError(f"{config.method}: no objective has the domain 'target', so nothing would be adapted.")
+
+
+def _warn_of_leaks(settings: Settings, data: RunData) -> None:
+    config = settings.config
+    sets = {"--target-train": data.target_train, "--target-val": data.target_val if config.target_val else None}
+    for (used, first), (scored, second) in combinations((sets | {"--target-test": data.target_test}).items(), 2):
+        if config.steps and (shared := data.shared_images(second, first)):
+            settings.warnings.append(
+                f"{scored} shares {count(shared, 'image')} with {used}, so scores on it are an upper bound."
+            )
 
 
 def _warn_of_rounding(settings: Settings) -> None:

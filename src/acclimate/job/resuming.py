@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
+from acclimate.config import LAYOUT_KEYS, MEASURED_KEYS, STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, PATH_KEYS, as_json, to_config
-from acclimate.config.presets import method_named
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
@@ -23,9 +22,10 @@ def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> C
     if plan.config.minutes is not None:
         # The file has no time limit, and its step counts lag behind the plan's if a kill came between the two writes.
         edits = {key: value for key, value in edits.items() if key not in ("minutes", *STEP_KEYS.values())}
+    if plan.survey is not None:  # The same goes for what the survey has measured.
+        edits = {key: value for key, value in edits.items() if key not in MEASURED_KEYS}
     for request, place in ((given, ""), (edits, f" in {folder.config}")):
         asked = as_json(to_config(planned | dict(request)))
-        asked["method"] = method_named(asked["method"], asked)
         asked["precision"] = planned["precision"] if asked["precision"] == "auto" else asked["precision"]
         first = planned | plan.given
         changes = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from acclimate.config import STAGES, Task
+from acclimate.config import STAGES, Config, Task
 from acclimate.config.presets import BaseRate
 from acclimate.data.batch import CANVAS_MULTIPLE
 from acclimate.data.records import LabelledSet
@@ -20,7 +20,10 @@ from acclimate.job.tiles import as_tiles
 _PAPER_EMA_RATE = 0.9996
 _USUAL_RATES = {"sgd": BaseRate("sgd", 0.01, 48), "adamw": BaseRate("adamw", 1e-3, 4)}
 _IMAGES_FOR_NORMS = 8
-_SMALL_BOX_PIXELS = 12
+CHECKS, _FEWEST_STEPS_A_CHECK, _TRAINED_IMAGES_A_CHECKED_ONE = 6, 25, 64
+_PANEL_SIZES: dict[Task, tuple[int, int]] = {"detection": (12, 64), "classification": (48, 256)}
+# The side that small boxes need, and the one that they are better found at.
+_SMALL_BOX_PIXELS, _AMPLE_BOX_PIXELS = 12, 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class _Limits:
     models: dict[Task, str]
     batch_sizes: dict[Task, int]
     usual_image_size: int
+    ample_image_size: int
     largest_image_size: int
     micro_batch_pixels: int
     most_steps: int
@@ -40,6 +44,7 @@ _LIMITS = {
         {"detection": "rcnn-small", "classification": "timm:resnet18"},
         {"detection": 4, "classification": 32},
         320,
+        384,
         640,
         2**19,
         2_000,
@@ -47,6 +52,7 @@ _LIMITS = {
     "cuda": _Limits(
         {"detection": "rcnn-r50", "classification": "timm:resnet50"},
         {"detection": 16, "classification": 64},
+        1024,
         1024,
         1024,
         2**22,
@@ -74,6 +80,11 @@ def derive_from_source(settings: Settings, source: LabelledSet, device: torch.de
     else:
         _derive_image_size(settings, source, device)
     config = settings.config
+    if config.scale.measure or config.scale.zoom > 1:
+        if "image_size" in settings.given and "scale.zoom" not in settings.given:
+            settings.derive("scale.largest_size", config.image_size, "--image-size is given")
+        else:
+            settings.derive("scale.largest_size", _LIMITS[device.type].largest_image_size, "what the device affords")
     boxes = BoxFacts.of(source, config.image_size, config.max_side)
     FAMILIES[config.detector.family].derive(settings, boxes, new_detector=start.stored is None)
     _derive_rate(settings, start.base_rate)
@@ -82,10 +93,10 @@ def derive_from_source(settings: Settings, source: LabelledSet, device: torch.de
 
 def _derive_image_size(settings: Settings, source: LabelledSet, device: torch.device) -> None:
     limits, sizes = _LIMITS[device.type], source.images.sizes
-    relative_sides = BoxFacts.of(source, 1, math.inf).sides
-    for_small_boxes = _SMALL_BOX_PIXELS / np.percentile(relative_sides, SMALL_BOX_PERCENTILE)
+    small_share = np.percentile(BoxFacts.of(source, 1, math.inf).sides, SMALL_BOX_PERCENTILE)
+    ample = min(_AMPLE_BOX_PIXELS / small_share, limits.ample_image_size)
     native = min(float(np.median(sizes.min(1))), limits.usual_image_size)
-    size = np.clip(max(native, for_small_boxes), 96, limits.largest_image_size)
+    size = np.clip(max(native, ample, _SMALL_BOX_PIXELS / small_share), 96, limits.largest_image_size)
     reason = (
         f"the images' own, up to {limits.usual_image_size}; up to {limits.largest_image_size} if small boxes need it"
     )
@@ -132,10 +143,21 @@ def derive_steps(settings: Settings, source: LabelledSet, device: torch.device) 
     settings.derive("steps", settings.config.burn_in_steps or steps, "as many as the burn-in has, or would have")
 
 
+def panel_size(config: Config, steps: float) -> int:
+    return int(np.clip(steps * config.batch_size / _TRAINED_IMAGES_A_CHECKED_ONE, *_PANEL_SIZES[config.task]))
+
+
 def derive_schedule(settings: Settings) -> None:
     config = settings.config
     if config.uda.enabled and config.steps:
         settings.derive("uda.schedule_steps", config.steps, "the whole stage")
+    if config.steps and config.selection.enabled:
+        every = max(_FEWEST_STEPS_A_CHECK, math.ceil(config.steps / CHECKS))
+        settings.derive("selection.every", every, f"{CHECKS} checks, at least {_FEWEST_STEPS_A_CHECK} steps apart")
+    if config.steps and (config.selection.enabled or config.surveys):
+        settings.derive(
+            "selection.images", panel_size(config, config.steps), "so that checks take a tenth of the stage"
+        )
     schedules = config.decaying_schedules
     for stage in STAGES:
         if steps := settings.config.steps_of(stage):

@@ -87,7 +87,7 @@ def _run(request: Request) -> Summary:
 
         stages = Stages(prepared.plan, folder, world, prepared.checkpoint, request.started, prepared.data)
         stages.run(prepared.networks, prepared.feed, prepared.deadlines, request.stop_at)
-        scored = score_models(stages.plan.config, folder, prepared.data, world, request.scores_start)
+        scored = score_models(stages.plan, folder, prepared.data, world, request.scores_start)
         sizes = world.from_leader(lambda: measure_sizes(stages.plan, folder, prepared.data))
         summary = world.from_leader(lambda: summarise(stages.plan, scored, sizes, stages.seconds, folder))
         world.from_leader(lambda: write_summary(summary, folder))

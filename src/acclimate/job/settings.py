@@ -5,7 +5,7 @@ from typing import Any
 
 from acclimate.config import SPECS, Config, Spec
 from acclimate.config.flat import as_json, to_config
-from acclimate.config.presets import method_named
+from acclimate.config.presets import method_of
 from acclimate.errors import InputError
 from acclimate.job.methods import is_own_method, method_settings
 
@@ -14,6 +14,12 @@ _BURN_INS: dict[str, dict[str, Any]] = {
     "fixed": {"burn_in.source_view": [], "burn_in.ema_rate": 0},
     "robust": {},
 }
+_LEFT_OPEN = (
+    ("precision", "auto"),
+    ("selection.every", None),
+    ("selection.images", None),
+    ("scale.largest_size", None),
+)
 
 
 class Settings:
@@ -25,18 +31,25 @@ class Settings:
         self.given = dict(given)
         self.reasons: dict[str, str] = {}
         self.warnings: list[str] = []
-        self._fixed = {key: value for key, value in given.items() if (key, value) != ("precision", "auto")}
+        self._fixed = {key: value for key, value in given.items() if (key, value) not in _LEFT_OPEN}
         self._derived: dict[str, Any] = {}
         self._pinned = set(given)
 
-        asked = self.config.method
-        self._fixed["method"] = method_named(asked, given)
-        if (asked, self._fixed["method"]) == ("auto", "mmd") and not given.get("recipe"):
-            self.add_preset({"burn_in_kind": "fixed"})  # So that there is a source-only model to show and fall back on.
-        self.of_method = method_settings(self._fixed["method"])
+        self._fixed["method"] = method_of(given)
+        self.of_method = method_settings(self.config.method, given)
         self.add_preset(self.of_method)
+        self._yield_to_the_user()
         self._spell_out_kinds()
         self._require_true_to_name()
+
+    def _yield_to_the_user(self) -> None:
+        config = self.config
+        if config.target_val is not None:
+            self.settle("selection.rule", "target-val", "there are target labels to choose by")
+        if config.scale.measure and ("scale.zoom" in self.given or not config.augment.multi_scale):
+            self.settle("scale.measure", False, "the sizes are given")
+        if config.distill.calibrate and "distill.class_thresholds" in self.given:
+            self.settle("distill.calibrate", False, "the thresholds are given")
 
     def _spell_out_kinds(self) -> None:
         config = self.config

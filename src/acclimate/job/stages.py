@@ -1,24 +1,25 @@
 """The stages of a run in sequence, from wherever the last checkpoint left them."""
 
-import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from acclimate.config import STAGES, STEP_KEYS, StageName
-from acclimate.data.batch import Images
+from acclimate.config import STEP_KEYS, Align, Config, Distill, Scale, StageName, Uda
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import Interrupted
 from acclimate.hardware import reusing_freed_memory
+from acclimate.job.delivery import adapted, deliver_adapted, deliver_unadapted, unadapted
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.networks import trainer_for
 from acclimate.job.scoring import score_model
+from acclimate.job.survey import survey
+from acclimate.job.watch import Watch
 from acclimate.models.protocol import Detector
-from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
-from acclimate.objectives.norms import estimate_statistics
+from acclimate.models.store import StoredModel, save_model
 from acclimate.reporting.scored import headline
+from acclimate.selection.records import Choice
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.feed import Feed
 from acclimate.training.log import StepLog
@@ -27,11 +28,16 @@ from acclimate.training.signals import deferred_signals
 from acclimate.training.trainer import Trainer, state_name
 from acclimate.training.world import World
 
-_IMAGES_FOR_STATISTICS = 16
+_WITHOUT_TARGET = {"method": "source-only", "distill": Distill(), "align": Align(), "uda": Uda(), "scale": Scale()}
+
+Train = Callable[..., list[Detector]]
 
 
 class Stages:
-    """Each stage starts from the teacher of the one before, with a new optimiser. `plan` gains the real step counts."""
+    """Each stage starts from the teacher of the one before, with a new optimiser.
+
+    `plan` gains the real step counts, and what the run finds and chooses on the way.
+    """
 
     def __init__(
         self,
@@ -56,93 +62,111 @@ class Stages:
         self, networks: Sequence[Detector], feed: Feed, deadlines: Mapping[StageName, Deadline], stop_at: float
     ) -> None:
         """Train, and save the models that each stage ends with. `networks` go from the largest to the smallest."""
-        with deferred_signals() as signalled:
-
-            def must_stop() -> bool:
-                return signalled.is_set() or time.monotonic() > stop_at
-
-            for stage in STAGES[STAGES.index(self._checkpoint["stage"]) if self._checkpoint else 0 :]:
-                if self.plan.config.steps_of(stage):
-                    with reusing_freed_memory():
-                        networks = self._train(networks, stage, feed, deadlines.get(stage, Deadline()), must_stop)
-                self.world.from_leader(partial(self._save_models, networks, stage))
+        if self.plan.choice and self.world.from_leader(self.folder.model.exists):
+            return  # The other candidates are gone.
+        stages = {"burn_in": self._burn_in, "adapt": self._adapt}
+        if self._checkpoint and self._checkpoint["stage"] == "adapt":
+            del stages["burn_in"]
+        with deferred_signals() as signalled, reusing_freed_memory():
+            train = partial(self._train, feed, deadlines, lambda: signalled.is_set() or time.monotonic() > stop_at)
+            for stage, carry_out in stages.items():
+                networks = carry_out(networks, train)
                 if self.world.any(signalled.is_set())[0]:
                     raise Interrupted(f"Stopped and saved at the end of {stage}. Go on with --resume.")
 
+    def _burn_in(self, networks: Sequence[Detector], train: Train) -> Sequence[Detector]:
+        if self.plan.config.burn_in_steps:
+            networks = train(networks, "burn_in", self.plan.config)
+        model = unadapted(networks[-1], self.plan.models[-1], self.plan.config, self.plan.config.burn_in_steps)
+        self.world.from_leader(lambda: save_model(model, self.folder.source_only))
+        return networks
+
+    def _adapt(self, networks: Sequence[Detector], train: Train) -> Sequence[Detector]:
+        config = self.plan.config
+        if config.steps and config.surveys and self.plan.survey is None:
+            self.world.notify("Trying the source-only model on the target.")
+            found, measured = survey(StoredModel(networks[0], self.plan.model), config, self._data, self.world)
+            reasons = self.plan.reasons | dict.fromkeys(measured, "measured after the burn-in")
+            self._amend(survey=found, config=config.with_values(measured), reasons=reasons)
+
+        if config.steps and (self.plan.survey is None or self.plan.survey.adapts):
+            networks = train(networks, "adapt", self.plan.config, config.selection.enabled)
+            deliver = partial(deliver_adapted, networks, self.plan, self.folder, self._data.target, self.world.device)
+        else:
+            if self.plan.spends_adaptation_on_source:
+                self.world.notify("There is nothing to adapt to, so training goes on with the source alone.")
+                networks = train(networks, "adapt", self.plan.config.model_copy(update=_WITHOUT_TARGET))
+            self.plan = self.plan.model_copy(
+                update={"choice": Choice(step=0, basis="nothing") if config.steps else None}
+            )
+            deliver = partial(deliver_unadapted, networks, self.plan, self.folder, self.plan.source_only_steps)
+        self.world.from_leader(deliver)
+        self._amend()
+        self.world.from_leader(self.folder.remove_candidates)
+        return networks
+
     def _train(
         self,
+        feed: Feed,
+        deadlines: Mapping[StageName, Deadline],
+        must_stop: Callable[[], bool],
         networks: Sequence[Detector],
         stage: StageName,
-        feed: Feed,
-        deadline: Deadline,
-        must_stop: Callable[[], bool],
+        config: Config,
+        selects: bool = False,
     ) -> list[Detector]:
         """Returns the networks as they are to be saved."""
-        config = self.plan.config
         trainer = trainer_for(networks, config, stage, self.world)
         if self._checkpoint:
             trainer.load_state_dict(self._checkpoint.pop("trainer"))
             self._checkpoint = None
+        watch = Watch(self.plan, self._data, self.folder, self.world, trainer.steps_done) if selects else None
+        enlargement = config.sizes_in(stage)["image_size"] / config.image_size
+        deadline = deadlines.get(stage, Deadline()).closing_slower(enlargement**2)
 
         save = partial(self.world.from_leader, partial(self._save_checkpoint, trainer))
-        score = partial(self._score, trainer)
-        title = "Burn-in" if stage == "burn_in" else "Adapting" if config.uses_target else "Second stage"
         with feed.batches(trainer) as batches:
-            log = self._log.write if self.world.leads else lambda entry: None
             run_stage(
-                trainer, batches, title=title, deadline=deadline, must_stop=must_stop, log=log, save=save, score=score
+                trainer,
+                batches,
+                title="Burn-in" if stage == "burn_in" else "Adapting" if config.uses_target else "Second stage",
+                deadline=deadline,
+                must_stop=must_stop,
+                log=self._log.write if self.world.leads else lambda entry: None,
+                save=save,
+                score=partial(self._score, trainer),
+                goes_on=lambda: watch is None or watch.goes_on(self._newest(trainer)),
             )
-
-        if trainer.steps_done != config.steps_of(stage):
-            warnings = list(self.plan.warnings)
-            if trainer.steps_done < config.steps_of(stage) and not deadline.is_estimate:
-                warnings.append(
-                    f"--minutes ended {stage} after {trainer.steps_done} of {config.steps_of(stage)} steps."
-                )
-            config = config.model_copy(update={STEP_KEYS[stage]: trainer.steps_done})
-            self.plan = self.plan.model_copy(update={"config": config, "warnings": warnings})
-            self.world.from_leader(lambda: self.folder.write_plan(self.plan))
+        # A repeat of a run that was stopped must be stopped in the same way, so it keeps a step to spare.
+        is_stopped = watch is not None and watch.has_stopped
+        self._record_length(stage, trainer.steps_done, deadline, is_stopped)
         save()
+        if watch is not None:
+            self.plan = self.plan.model_copy(update={"choice": watch.choose(self._newest(trainer))})
         return trainer.method.finish()
+
+    def _record_length(self, stage: StageName, steps: int, deadline: Deadline, is_stopped: bool) -> None:
+        planned = self.plan.config.steps_of(stage)
+        length = max(planned, steps + 1) if is_stopped else steps
+        if length != planned:
+            is_cut = length < planned and not deadline.is_estimate
+            warnings = self.plan.warnings + [f"--minutes ended {stage} after {steps} of {planned} steps."] * is_cut
+            self._amend(config=self.plan.config.model_copy(update={STEP_KEYS[stage]: length}), warnings=warnings)
+
+    def _amend(self, **changes: Any) -> None:
+        self.plan = self.plan.model_copy(update=changes)
+        self.world.from_leader(lambda: self.folder.write_plan(self.plan))
+
+    def _newest(self, trainer: Trainer) -> StoredModel:
+        """The average of the smallest network."""
+        as_saved = adapted if trainer.stage == "adapt" else unadapted
+        return as_saved(trainer.method.averages[-1].model, self.plan.models[-1], trainer.config, trainer.steps_done)
 
     def _score(self, trainer: Trainer) -> dict[str, float | None]:
         if self._data.target_test is None:
             return {}
-        model = Model(StoredModel(trainer.method.averages[-1].model, self.plan.models[-1]), self.world.device)
+        model = Model(self._newest(trainer), self.world.device)
         return {"target_test": headline(score_model(model, self._data.target_test, self.world)[1])}
-
-    def _save_models(self, networks: Sequence[Detector], stage: StageName) -> None:
-        files = {-1: self.folder.source_only} if stage == "burn_in" else {-1: self.folder.model}
-        if stage == "adapt" and len(networks) > 1:
-            files = {0: self.folder.teacher} | files
-        for place, file in files.items():
-            model = StoredModel(networks[place], self._info(networks[place], self.plan.models[place], stage))
-            if stage == "adapt" and self.plan.config.steps and self.plan.config.uda.loss == "adabn":
-                self._take_target_statistics(model)
-            save_model(model, file)
-
-    def _info(self, network: Detector, info: ModelInfo, stage: StageName) -> ModelInfo:
-        config = self.plan.config
-        if stage == "adapt" and config.steps:
-            origin = Origin(method=config.method_name, stage=stage, step=config.steps)
-            if config.prunes:
-                info = info.model_copy(
-                    update={"architecture": info.architecture.model_copy(update={"spec": network.spec})}
-                )
-        elif config.burn_in_steps:
-            method = "source-only" if config.labels == "source" else config.method_name
-            origin = Origin(method=method, stage="burn_in", step=config.burn_in_steps)
-        else:
-            return info
-        return info.model_copy(update={"origin": origin})
-
-    def _take_target_statistics(self, model: StoredModel) -> None:
-        assert self._data.target is not None
-        # Shuffled, since a folder may hold one class after another, and a norm sees only the variance within a batch.
-        paths = random.Random(self.plan.config.seed).sample(self._data.target.paths, len(self._data.target))
-        predictor, size = Model(model, self.world.device), max(_IMAGES_FOR_STATISTICS, self.plan.config.batch_size // 2)
-        groups = (paths[start : start + size] for start in range(0, len(paths), size))
-        estimate_statistics(model.detector, (Images.joined(list(predictor.inputs(group))) for group in groups))
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         state = {"stage": trainer.stage, "seconds": self.seconds, "log_length": self._log.sync()}
@@ -151,6 +175,7 @@ class Stages:
 
 def delivered_so_far(plan: Plan, checkpoint: Mapping[str, Any]) -> StoredModel:
     """The average of the smallest network, as an unfinished run last saved it."""
-    network = plan.models[-1].build()
-    network.load_state_dict(checkpoint["trainer"][state_name("teacher", len(plan.pupils))])
-    return StoredModel(network.eval(), plan.models[-1])
+    network, state = plan.models[-1].build(), checkpoint["trainer"]
+    network.load_state_dict(state[state_name("teacher", len(plan.pupils))])
+    as_saved = adapted if checkpoint["stage"] == "adapt" else unadapted
+    return as_saved(network.eval(), plan.models[-1], plan.config, state["steps_done"])

@@ -1,5 +1,6 @@
 """What a run trains on: the labels that its method may see, bare target images, and translated copies."""
 
+import math
 from functools import partial
 
 from acclimate.config import Config
@@ -15,6 +16,8 @@ from acclimate.translation.folders import translated_copies
 from acclimate.translation.run import OtherTranslation, translate_sets
 
 TRANSLATING_SHARE = 0.25
+# Of the labelled images in adaptation. Among a large source, a few would otherwise hardly be seen.
+_TARGET_TRAIN_SHARE = 0.25
 
 
 def build_feed(config: Config, data: RunData, classes: tuple[Category, ...]) -> Feed:
@@ -28,7 +31,13 @@ def build_feed(config: Config, data: RunData, classes: tuple[Category, ...]) -> 
         originals = labelled.images if domain == "source" else data.target
         assert originals is not None
         translated[domain] = translated_copies(originals, getattr(config.translation, domain))
-    return Feed(labelled, data.target, config, translated)
+    adapting = labelled
+    if data.target_train is not None and config.target_train is not None:
+        few = in_model_classes(data.target_train, classes, "--target-train")
+        repeats = math.ceil(_TARGET_TRAIN_SHARE / (1 - _TARGET_TRAIN_SHARE) * len(labelled) / len(few))
+        adapting = pooled(labelled, few.take([*range(len(few))] * repeats))
+    outside = in_model_classes(data.pseudo_labels, classes) if config.pseudo_labels and data.pseudo_labels else None
+    return Feed({"burn_in": labelled, "adapt": adapting}, outside or data.target, translated)
 
 
 def source_to_translate(config: Config, data: RunData) -> ImageSet:

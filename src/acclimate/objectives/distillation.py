@@ -1,6 +1,6 @@
 """Learning from the teacher: it sees a target image's weak view, and the student sees the strong one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,10 +8,11 @@ from torch import Tensor
 
 from acclimate.config import Augment, Distill
 from acclimate.data.augment import augmented
-from acclimate.data.batch import Batch, Images, ScoredBoxes
+from acclimate.data.batch import Batch, Boxes, Images, LabelledBatch, ScoredBoxes
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain, Terms
 from acclimate.objectives.probabilistic import probabilistic_terms
+from acclimate.objectives.pseudo_labels import pseudo_labels
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Distillation:
         with torch.no_grad():
             seen = teacher.features(shown)
         learners = {"loss": Pupil(student, self.settings)} | ({"loss_student": self.pupil} if self.pupil else {})
-        thresholds = [of.settings.threshold for of in learners.values() if of.settings.hard or of.settings.soft]
+        thresholds = [of.settings.lowest_threshold for of in learners.values() if of.settings.hard or of.settings.soft]
         found = teacher.detect(seen, min(thresholds)) if thresholds else None
         strong = augmented(batch, self.settings.target_view, self.augment)
 
@@ -49,14 +50,14 @@ class Distillation:
         metrics: dict[str, Tensor] = {}
         for prefix, learner in learners.items():
             if learner.settings.enabled:
-                terms = self._learn(learner, strong, batch.seeds, teacher, seen, found)
+                terms = self._learn(learner, strong, batch, teacher, seen, found)
                 losses |= {prefix + name.removeprefix("loss"): loss for name, loss in terms.losses.items()}
                 # Where both learn from pseudo-labels, those of the large network are the run's own.
                 metrics |= {f"student_{name}" if metrics else name: value for name, value in terms.metrics.items()}
         return Terms(losses, metrics)
 
     def _learn(
-        self, learner: Pupil, strong: Images, seeds: Tensor, teacher: Detector, seen: Any, found: ScoredBoxes | None
+        self, learner: Pupil, strong: Images, batch: Batch, teacher: Detector, seen: Any, found: ScoredBoxes | None
     ) -> Terms:
         student, settings = learner.network, learner.settings
         features, terms = student.features(strong), Terms({})
@@ -65,8 +66,8 @@ class Distillation:
         if found is None or not (settings.hard or settings.soft):
             return terms
 
-        pseudo_boxes = replace(found, valid=found.valid & (found.scores >= settings.threshold))
-        sample = student.sample(features, pseudo_boxes, seeds)
+        pseudo_boxes = pseudo_labels(found, settings, batch.labels if isinstance(batch, LabelledBatch) else None)
+        sample = student.sample(features, pseudo_boxes, batch.seeds)
         outputs = student.outputs(features, sample)
         hard = student.losses(outputs, sample, settings.hard)
         if settings.quality_weight and "class" in hard:
@@ -81,7 +82,7 @@ class Distillation:
             losses, self._counts(pseudo_boxes, "pseudo_boxes" if teacher.task == "detection" else "pseudo_labels")
         )
 
-    def _counts(self, labels: ScoredBoxes, name: str) -> dict[str, Tensor]:
+    def _counts(self, labels: Boxes, name: str) -> dict[str, Tensor]:
         shares = labels.valid.float().flatten() / len(labels.valid)
         counts = {name: labels.valid.sum(1).float().mean()}
         if self.classes:

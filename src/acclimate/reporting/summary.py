@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from acclimate.config import StageName
+from acclimate.selection.records import Choice, Survey
 
 
 class Scores(BaseModel):
@@ -18,6 +19,7 @@ class Delivered(BaseModel):
     stage: StageName
     step: int
     rule: str
+    evidence: str | None = None
 
 
 class Size(BaseModel):
@@ -42,6 +44,8 @@ class Summary(BaseModel):
     warnings: list[str]
     metric: Literal["AP50", "top-1"] = "AP50"
     sizes: dict[str, Size] = {}
+    survey: Survey | None = None
+    selection: Choice | None = None
 
     def __getitem__(self, key: str) -> Any:
         """So that code written for `summary.json` works on this too."""
@@ -68,6 +72,7 @@ class Summary(BaseModel):
 
     def notes(self) -> list[str]:
         notes = [f"Delivered: {self.delivered.rule}, from {self.delivered.stage} step {self.delivered.step}."]
+        notes += [f"Evidence on the target. {self.delivered.evidence}"] if self.delivered.evidence else []
         if self._adapts and "twin" not in self.scores and self.delivered.stage == "adapt":
             notes.append(
                 "Training for longer helps by itself. For the gain from adaptation alone, `acclimate compare` sets a "

@@ -9,6 +9,7 @@ from acclimate.data.augment import augmented
 from acclimate.data.batch import Batch, Images
 from acclimate.deploy.model import Model
 from acclimate.objectives.parts import stream_sizes
+from acclimate.objectives.pseudo_labels import pseudo_labels
 from acclimate.reporting.evidence import Picture, ViewPair, Views, printable
 from acclimate.reporting.material import Material
 from acclimate.reporting.pictures import LONGEST_SIDE, marks, middle, picture_of
@@ -26,7 +27,7 @@ def make_views(material: Material, last_step: int) -> Views | None:
         return None
     info, size = teacher.model.info, stream_sizes(config, "adapt")["target"]
     stream = material.feed.stream("target", size, config, "adapt")
-    threshold = settings.threshold if settings.hard or settings.soft else config.detector.min_score
+    threshold = settings.lowest_threshold if settings.hard or settings.soft else config.detector.min_score
     batches = (stream.batch(step, slice(i, i + 1)) for step in reversed(range(last_step)) for i in range(size))
     return Views(
         classes=[printable(category.name) for category in info.classes],
@@ -42,8 +43,10 @@ def _pair(material: Material, batch: Batch, teacher: Model, threshold: float) ->
     weak = batch.translated if config.distill.teacher_view == "translated" else batch.images
     assert weak is not None
     found = teacher.detector.detect(teacher.detector.features(weak.to(teacher.device)), threshold)
+    settings = config.of_delivered.distill
+    is_taught = pseudo_labels(found, settings).valid if settings.hard or settings.soft else found.valid
     corners, classes, scores = (
-        column[found.valid].cpu().numpy() for column in (found.corners, found.classes, found.scores)
+        column[is_taught].cpu().numpy() for column in (found.corners, found.classes, found.scores)
     )
     return ViewPair(
         teacher=_picture(weak, side),

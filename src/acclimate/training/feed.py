@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from acclimate.config import Config, StageName
+from acclimate.config import Augment, Config, StageName
 from acclimate.data.batch import Batch, Pairs
 from acclimate.data.draws import seeded
 from acclimate.data.loader import ImageStore, Stream
@@ -32,19 +32,19 @@ def build_trainer(
 
 
 class Feed:
-    """All the data that training can see: labelled images, bare target images, and by domain their translations."""
+    """All the data that training can see: each stage's labelled images, the target, and by domain their translations.
+
+    A `target` that has labels has those of another model.
+    """
 
     def __init__(
-        self, labelled: LabelledSet, target: ImageSet | None, config: Config, translated: Mapping[str, ImageSet]
+        self,
+        labelled: Mapping[StageName, LabelledSet],
+        target: ImageSet | LabelledSet | None,
+        translated: Mapping[str, ImageSet],
     ) -> None:
-        self._labels = labelled
-        sets = {"source": labelled.images} | ({} if target is None else {"target": target})
-        sets |= {f"translated {domain}": copies for domain, copies in translated.items()}
-        budget = config.cache_gb * 1e9 / len(sets)
-        self._stores = {
-            name: ImageStore(of, config.image_size, config.max_side, budget, config.crop_share or 1, config.tile)
-            for name, of in sets.items()
-        }
+        self._labelled, self._target, self._translated = labelled, target, translated
+        self._stores: dict[str, ImageStore] = {}
 
     @contextmanager
     def batches(self, trainer: Trainer) -> Iterator[Iterator[list[Batch | Pairs]]]:
@@ -65,16 +65,34 @@ class Feed:
         is_source, source = domain == "source", config.stage(stage)
         view = source.source_view if is_source else config.distill.target_view
         shows_copies = not is_source or source.source_pair == "translated"
+        data, copies = self._labelled[stage] if is_source else self._target, self._translated.get(domain)
+        assert data is not None
+        images, labels = (data.images, data) if isinstance(data, LabelledSet) else (data, None)
         return Stream(
             f"{stage} {domain}",
-            self._stores[domain],
-            self._labels if is_source else None,
+            self._store(domain, images, config, stage),
+            labels,
             size,
-            config.augment,
+            _covering(config.augment, config.scale.zoom) if is_source and stage == "adapt" else config.augment,
             config.seed,
             crop="crop" in view,
-            translated=self._stores.get(f"translated {domain}") if shows_copies else None,
+            translated=self._store(f"translated {domain}", copies, config, stage) if copies and shows_copies else None,
         )
+
+    def _store(self, name: str, images: ImageSet, config: Config, stage: StageName) -> ImageStore:
+        """Its cache lasts from stage to stage, unless the images or their size change."""
+        store, (image_size, max_side) = self._stores.get(name), config.sizes_in(stage).values()
+        if store is None or store.images is not images or store.image_size != image_size:
+            budget = config.cache_gb * 1e9 / (1 + (self._target is not None) + len(self._translated))
+            self._stores[name] = ImageStore(images, image_size, max_side, budget, config.crop_share or 1, config.tile)
+        return self._stores[name]
+
+
+def _covering(augment: Augment, zoom: float) -> Augment:
+    """Views of the source in which its objects also come as small, or as large, as the target's."""
+    if zoom >= 1:
+        return augment.model_copy(update={"smallest_scale": augment.smallest_scale / zoom})
+    return augment.model_copy(update={"smallest_window": augment.smallest_window * augment.smallest_scale * zoom})
 
 
 def _share(drawn: Mapping[str, Any], domain: Domain) -> Batch | Pairs:

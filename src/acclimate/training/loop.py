@@ -16,10 +16,17 @@ _MOST_FAULTS_IN_A_ROW = 10
 
 @dataclass(frozen=True)
 class Deadline:
-    """A stage ends by `at`, on the monotonic clock. If its length `is_estimate`, it also goes on until then."""
+    """A stage ends by `at`, on the monotonic clock. If its length `is_estimate`, it also goes on until then.
+
+    `closing` is the seconds that have been kept for scoring the models after it.
+    """
 
     at: float = math.inf
     is_estimate: bool = False
+    closing: float = 0
+
+    def closing_slower(self, times: float) -> "Deadline":
+        return Deadline(self.at - (times - 1) * self.closing, self.is_estimate, times * self.closing)
 
 
 def run_stage(
@@ -32,13 +39,14 @@ def run_stage(
     log: Callable[[dict[str, Any]], None],
     save: Callable[[], None],
     score: Callable[[], dict[str, float | None]],
+    goes_on: Callable[[], bool],
 ) -> None:
     config, world = trainer.config, trainer.world
     steps, first = config.steps_of(trainer.stage), trainer.steps_done
     began = saved = time.monotonic()
     with progress(title, steps, first, world.leads) as show:
         time_is_up = False
-        while not time_is_up and (deadline.is_estimate or trainer.steps_done < steps):
+        while not time_is_up and (deadline.is_estimate or trainer.steps_done < steps) and goes_on():
             start = time.monotonic()
             result = trainer.step(next(batches))
             now, step = time.monotonic(), trainer.steps_done

@@ -22,10 +22,13 @@ SCORED_FILE = "predictions.json"
 _LEFT_OUT = -1
 
 
-def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap | None = None) -> Predictions:
+def read_predictions(
+    path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap | None = None, unscored: float | None = None
+) -> Predictions:
     """Read a whole COCO file, matched to `truth` by file and class names, or a results list that uses its ids.
 
     `class_map` applies to the class names of a whole file. Boxes stay as they are: a bad one is the model's mistake.
+    One without a score is refused, unless it is to have that of `unscored`.
     """
     document = coco.load(path)
     if isinstance(document, list):
@@ -49,7 +52,7 @@ def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: 
         try:
             image = coco.look_up(entry, "image_id", image_rows, f"{owner} images")
             category = coco.look_up(entry, "category_id", class_rows, f"{owner} categories")
-            row = (image, category, number(entry.get("score"), "the score"), *coco.read_box(entry))
+            row = (image, category, number(entry.get("score", unscored), "the score"), *coco.read_box(entry))
         except ValueError as reason:
             problems.append(f"{path}, {key}[{index}]: {reason}")
         else:
@@ -122,7 +125,7 @@ def match_images(
     if not claims and (listed or lists_all):
         raise InputError(
             f"{path}: none of its images ({some(image['file_name'] for image in listed.values())}) is among the "
-            f"labelled ones ({some(truth.names)}). Predict on the labelled images."
+            f"expected ones ({some(truth.names)}). Predict on those images."
         )
     if lists_all and (absent := [name for row, name in enumerate(truth.names) if row not in claims]):
         notify(f"{path}: it lacks {count(len(absent), 'labelled image')} ({some(absent)}); they count as missed.")
