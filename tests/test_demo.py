@@ -1,4 +1,4 @@
-"""The demo in full. It is the one test that downloads weights, and the one that shows adaptation at work."""
+"""The demo in full. It downloads weights, and shows adaptation at work."""
 
 import json
 

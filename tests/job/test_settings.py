@@ -144,7 +144,7 @@ def test_every_setting_is_tried_somewhere():
         ("mean-teacher", {"adapt.source_pair": "weak"}, "is the weak view too"),
         ("aldi++", {"augment.multi_scale": False, "augment.smallest_scale": 0.5}, "multi_scale is off"),
         ("sada", {"teacher": "frozen", "adapt.ema_rate": 0}, "nothing is learned from a teacher"),
-        ("aldi++", {"pseudo_labels": "found.json"}, "no hard terms"),
+        ("aldi++", {"pseudo_labels": "found.json"}, "distill.hard has no terms"),
         ("aldi++", {"selection.every": 5}, "selection.rule is last"),
         ("aldi++", {"selection.rule": "target-val"}, "--target-val is missing"),
         ("aldi++", {"distill.class_thresholds": [0.5], "distill.threshold": 0.8}, "one for each class"),

@@ -7,13 +7,14 @@ from acclimate.comparison.folder import ComparisonFolder
 from acclimate.comparison.plan import Entry, Plan
 from acclimate.comparison.results import Result, convergence, line_of
 from acclimate.comparison.runs import Run
-from acclimate.comparison.tables import Comparison
+from acclimate.comparison.tables import LAST_MODEL, Comparison
 from acclimate.data.messages import some
 from acclimate.job.folder import RunFolder
 from acclimate.reporting.summary import Summary
 from acclimate.training.log import read_log
 
 _ORACLES = {"target": "the labelled target images", "pooled": "the labelled images of both domains"}
+_EARLIER = {"label-free": "also without them", "target-val": "by the target labels of target_val"}
 _SUBJECTS = {"method": "the run", "twin": "the twin", "oracle": "the oracle"}
 
 
@@ -41,7 +42,18 @@ def collect(plan: Plan, folder: ComparisonFolder, failures: Mapping[str, str]) -
         warnings=warnings,
         metric=configs[0].metric,
         has_students=any(config.has_student for config in configs),
+        selection=_selection(plan),
     )
+
+
+def _selection(plan: Plan) -> str:
+    rules = {entry.row.title: entry.last["method"].whole.selection.rule for entry in plan.entries}
+    exceptions = [
+        f"but {some(titles, len(titles))} may deliver an earlier one, {how}"
+        for rule, how in _EARLIER.items()
+        if (titles := [title for title, own in rules.items() if own == rule])
+    ]
+    return ", ".join([LAST_MODEL, *exceptions])
 
 
 def _warnings_of_runs(plan: Plan, folder: ComparisonFolder) -> list[str]:
@@ -73,11 +85,12 @@ def _result(entry: Entry, folder: ComparisonFolder, failures: Mapping[str, str])
             problems.append(f"{_SUBJECTS[role]} " + (f"failed: {failure}" if failure else "has not finished."))
 
     is_whole = all(summaries[run.name] for run in method.chain)
-    log = [step for run in method.chain if is_whole for step in read_log(RunFolder(folder.runs / run.name).log)]
+    logs = [read_log(RunFolder(folder.runs / run.name).log) if is_whole else [] for run in method.chain]
+    log = [step for of_run in logs for step in of_run]
     taught = (
         read_log(RunFolder(folder.runs / method.teacher_before.name).log) if is_whole and method.teacher_before else []
     )
-    counts = accumulate(run.steps for run in method.chain)
+    counts = accumulate(map(len, logs))  # A run that selects may have stopped early.
     ends = {count: score(run) or 0 for count, run in zip(counts, method.chain, strict=True)}
     return Result(
         method=entry.row.name,

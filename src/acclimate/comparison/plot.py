@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from acclimate.comparison.results import CONVERGED_SHARE, Line, Spread
-from acclimate.comparison.tables import SELECTION_RULE, Comparison, missing_text, spread_text
+from acclimate.comparison.tables import Comparison, missing_text, spread_text
 from acclimate.files import atomic_write
 
 # Told apart with any colour vision, and by their markers without any.
@@ -25,10 +25,11 @@ _SERIES = (
 
 def write_plot(comparison: Comparison, path: Path) -> None:
     with rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}), atomic_write(path) as temporary:
-        _figure(comparison.lines, comparison.metric).savefig(temporary, format="png", dpi=150)
+        _figure(comparison).savefig(temporary, format="png", dpi=150)
 
 
-def _figure(lines: Sequence[Line], metric: str) -> Figure:
+def _figure(comparison: Comparison) -> Figure:
+    lines, metric = comparison.lines, comparison.metric
     panels = [(_scores, 2.0), (_gains, 1.3)]
     panels += [(_gaps, 1.0)] if any(line.gap_closed is not None for line in lines) else []
     panels += [(_times, 1.0)] if any(line.convergence_seconds for line in lines) else []
@@ -51,8 +52,8 @@ def _figure(lines: Sequence[Line], metric: str) -> Figure:
     shown = [series for series in _SERIES if any(getattr(line, series[0]) for line in lines)]
     handles = [Line2D([], [], color=colour, marker=marker, label=label) for _, label, colour, marker, _ in shown]
     figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False)
-    caption = f"Mean ± standard deviation, with a tick for each seed. Selection: {SELECTION_RULE}."
-    figure.supxlabel(caption, fontsize=8, color="#555555")
+    caption = f"Mean ± standard deviation, with a tick for each seed. Selection: {comparison.selection}."
+    figure.supxlabel(caption, wrap=True, fontsize=8, color="#555555")
     return figure
 
 

@@ -12,7 +12,7 @@ from acclimate.comparison.folder import ComparisonFolder
 from acclimate.comparison.results import CONVERGED_SHARE, LEAST_GAP, Line, Result, Spread
 from acclimate.files import write_text
 
-SELECTION_RULE = "the last model of each run, chosen without target labels"
+LAST_MODEL = "the last model of each run, chosen without target labels"
 _SPREADS = ("target_test", "twin", "gain", "oracle", "convergence_seconds")
 
 
@@ -29,6 +29,7 @@ class Comparison:
     warnings: list[str]
     metric: str = "AP50"
     has_students: bool = False
+    selection: str = LAST_MODEL
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """So that code written for `results.json` works on this too."""
@@ -50,7 +51,7 @@ class Comparison:
         )
         return [
             f"{self.metric} on the target test set, as mean ± standard deviation over seeds. "
-            f"Selection: {SELECTION_RULE}.",
+            f"Selection: {self.selection}.",
             "The twin is the same training without target images. The gain is taken seed by seed.",
             *([of_students] if self.has_students else []),
             oracle if self.oracle else "Oracles need --target-labels.",
@@ -73,7 +74,7 @@ class Comparison:
         return "\n".join([heading, rule, *rows, "", *(f"- {_escaped(note)}" for note in self.notes()), ""])
 
     def csv(self) -> str:
-        rows = [_record(line) for line in self.lines]
+        rows = [_record(line, self.selection) for line in self.lines]
         text = io.StringIO()
         writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
         writer.writeheader()
@@ -81,7 +82,8 @@ class Comparison:
         return text.getvalue()
 
     def write(self, folder: ComparisonFolder) -> None:
-        table = {"selection": SELECTION_RULE, "rows": [_record(line) for line in self.lines], "notes": self.notes()}
+        rows = [_record(line, self.selection) for line in self.lines]
+        table = {"selection": self.selection, "rows": rows, "notes": self.notes()}
         write_text(folder.results, json.dumps(list(self), indent=2) + "\n")
         write_text(folder.json, json.dumps(table, indent=2) + "\n")
         write_text(folder.markdown, self.markdown())
@@ -113,14 +115,14 @@ def _cells(line: Line) -> list[str]:
     ]
 
 
-def _record(line: Line) -> dict[str, Any]:
+def _record(line: Line, selection: str) -> dict[str, Any]:
     record: dict[str, Any] = {"method": line.title, "seeds": line.seeds, "steps": line.steps}
     for name in _SPREADS:
         spread = getattr(line, name)
         record |= {name: spread and spread.mean, f"{name}_sd": spread and spread.sd}
     record |= {"resolution_seconds": line.resolution_seconds, "gap_closed": line.gap_closed}
     record = {name: round(value, 4) if isinstance(value, float) else value for name, value in record.items()}
-    return record | {"selection": SELECTION_RULE, "problems": "; ".join(line.problems)}
+    return record | {"selection": selection, "problems": "; ".join(line.problems)}
 
 
 def _escaped(text: str) -> str:

@@ -116,6 +116,15 @@ class Config(Section):
         return self.uses_target and (self.selection.enabled or self.scale.measure or self.distill.calibrate)
 
     @property
+    def uses_outside_labels(self) -> bool:
+        return self.pseudo_labels is not None and bool(self.distill.hard)
+
+    @property
+    def has_other_labels(self) -> bool:
+        """Whether adaptation learns from more than the source's labels and its own teacher."""
+        return self.uses_outside_labels or self.target_train is not None
+
+    @property
     def has_target_statistics(self) -> bool:
         return self.uses_target and (self.uda.loss == "adabn" or self.of_delivered.norm_statistics == "target")
 
@@ -175,6 +184,10 @@ class Config(Section):
             size = max(size, min(32 * round(size * self.scale.zoom / 32), self.scale.largest_size or size))
         return {"image_size": size, "max_side": min(16384, round(self.max_side * size / self.image_size))}
 
+    def growth_of(self, stage: StageName) -> float:
+        """How many times the pixels its images have."""
+        return (self.sizes_in(stage)["image_size"] / self.image_size) ** 2
+
     def with_values(self, values: Mapping[str, Any]) -> "Config":
         """With those of some dotted keys replaced."""
         nested = self.model_dump()
@@ -193,8 +206,8 @@ class Config(Section):
 STAGES: tuple[StageName, ...] = ("burn_in", "adapt")
 STEP_KEYS: dict[StageName, str] = {"burn_in": "burn_in_steps", "adapt": "steps"}
 
-# A run may measure these after its burn-in, and then writes them among its settings.
-MEASURED_KEYS = ("scale.zoom", "distill.class_thresholds")
+# With each switch, a run measures that setting after its burn-in.
+MEASURED_KEYS = {"scale.measure": "scale.zoom", "distill.calibrate": "distill.class_thresholds"}
 
 # These say how the work is laid out on the hardware, not what is computed, so a resumed run may change them.
 # Only dropout and batch norms that train depend on the devices and the micro-batch.

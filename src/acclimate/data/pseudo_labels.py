@@ -6,7 +6,7 @@ import numpy as np
 
 from acclimate.data.classes import ClassMap
 from acclimate.data.folders import is_file
-from acclimate.data.formats import coco_predictions
+from acclimate.data.formats import coco, coco_predictions
 from acclimate.data.label_files import read_head
 from acclimate.data.messages import Notify, count, quoted
 from acclimate.data.reading import read_predictions
@@ -50,8 +50,24 @@ def _read(path: Path, blank: LabelledSet, class_map: ClassMap) -> Predictions:
             "Pass a whole COCO file, with `images` and `categories`, or a CSV file."
         )
     if start == b"{":
+        _require_same_sizes(path, blank.images)
         return coco_predictions.read_predictions(path, blank, silence, class_map, unscored=1)
     return read_predictions(path, blank, silence, class_map)
+
+
+def _require_same_sizes(path: Path, target: ImageSet) -> None:
+    listed = coco.index_by_id(coco.load(path), "images", path)
+    for key, row in coco_predictions.match_images(listed, target, path, silence).items():
+        declared, (height, width) = [listed[key].get(side) for side in ("width", "height")], target.sizes[row].tolist()
+        if (
+            row >= 0
+            and all(isinstance(side, int | float) and side for side in declared)
+            and declared != [width, height]
+        ):
+            raise InputError(
+                f"--pseudo-labels {path}: it has {target.names[row]} at {declared[0]}x{declared[1]} px, but the image "
+                f"is {width}x{height}. Write the boxes in the pixels of the upright original."
+            )
 
 
 def _blank(target: ImageSet, source: LabelledSet) -> LabelledSet:

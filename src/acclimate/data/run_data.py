@@ -130,6 +130,11 @@ def read_run_data(
             trained = (role.lower(), oracle.images.paths)
             notice_shared_images(trained, ("The target test set", test.images.paths), probe, notify)
     if choosing is not None:
+        if not set(choosing.names_with_boxes()) & set(train.class_names()):
+            raise InputError(
+                f"--target-val {target_val}: its classes are {quoted(choosing.names_with_boxes())}, and the source has "
+                f"none of them, but {quoted(train.class_names())}. Rename them with --class-map."
+            )
         notice_unknown_classes("--target-val", choosing, "the source", train.names_with_boxes(), notify)
     return RunData(train, val, unlabelled, test, probe.facts, oracle, choosing, few)
 

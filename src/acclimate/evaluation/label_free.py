@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torchvision.ops import box_iou
 
 from acclimate.config import Task
-from acclimate.data.records import LabelledSet, Predictions, group_by_image, in_classes_of
+from acclimate.data.records import BoxSet, LabelledSet, Predictions, group_by_image, in_classes_of
 from acclimate.evaluation.detection import match_detections, score_detections
 
 _FEWEST_HITS = 5
+_LOOSE_OVERLAP = 0.3
 
 
 def confidence_levels(truth: LabelledSet, found: Predictions) -> NDArray[np.float64]:
@@ -31,11 +34,32 @@ def confidence_levels(truth: LabelledSet, found: Predictions) -> NDArray[np.floa
 
 def above(found: Predictions, thresholds: NDArray[np.float64]) -> Predictions:
     """Those that reach the threshold [classes] of their class."""
-    kept = found.scores >= thresholds[found.classes]
+    return subset(found, found.scores >= thresholds[found.classes])
+
+
+def subset(found: Predictions, kept: NDArray[np.bool_]) -> Predictions:
     offsets = group_by_image(found.owners()[kept], len(found))[1]
     return Predictions(
         found.images, found.categories, offsets, found.boxes[kept], found.classes[kept], found.scores[kept]
     )
+
+
+def best_overlaps(boxes: BoxSet, others: BoxSet, among: NDArray[np.bool_] | bool = True) -> NDArray[np.float64]:
+    """For each box, its highest IoU with one of the `others` in the same image, of those that `among` marks."""
+    own, theirs = torch.tensor(boxes.boxes), torch.tensor(others.boxes * np.reshape(among, (-1, 1)))
+    overlaps = (box_iou(own[boxes.rows(image)], theirs[others.rows(image)]) for image in range(len(boxes)))
+    return np.concatenate([of_image.numpy().max(1, initial=0) for of_image in overlaps])
+
+
+def retention(reference: Predictions, found: Predictions, task: Task) -> float | None:
+    """The percentage of the reference's answers that are still given. None if it has none.
+
+    A detector need only find something there, since it may have learned better boxes or names. Classes weigh alike.
+    """
+    if task == "classification" or not len(reference.classes):
+        return agreement(reference, found, task)
+    is_kept = best_overlaps(reference, found) >= _LOOSE_OVERLAP
+    return float(100 * np.mean([is_kept[reference.classes == index].mean() for index in np.unique(reference.classes)]))
 
 
 def agreement(reference: Predictions, found: Predictions, task: Task) -> float | None:

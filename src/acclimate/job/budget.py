@@ -60,7 +60,8 @@ def plan_minutes(
         )
 
     deadlines = _share_out(settings, step_seconds, available)
-    return {stage: replace(deadline, closing=closing) for stage, deadline in deadlines.items()}
+    # About half of the closing is for the adapted model.
+    return {stage: replace(deadline, closing=closing / 2) for stage, deadline in deadlines.items()}
 
 
 def time_run(resolved: Resolved, world: World, seconds: float) -> tuple[dict[StageName, float], float]:

@@ -111,8 +111,10 @@ def _delivered(plan: Plan) -> Delivered:
     if config.labels != "source":
         how = ["trained on target labels as an upper bound", *(how if choice else [])]
     elif stage == "adapt":
-        helps = {"the target labels of --target-train": config.target_train, "--pseudo-labels": config.pseudo_labels}
-        how = [f"trained with {name}" for name, path in helps.items() if path] + how
+        how = ["trained with --pseudo-labels"] * config.uses_outside_labels + how
+        how = (
+            ["trained on the target labels of --target-train", *(how if choice else ())] if config.target_train else how
+        )
     return Delivered(
         stage=stage,
         step=plan.adapted_steps or plan.source_only_steps,

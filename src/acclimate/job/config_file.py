@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from acclimate.config import Config
+from acclimate.config import MEASURED_KEYS, Config
 from acclimate.config.flat import PATH_KEYS, as_json, to_config
 from acclimate.config.presets import NAMED_WEIGHTS, flatten, is_named_model
 from acclimate.data.folders import absolute
@@ -50,6 +50,9 @@ def merge_request(
         to_config(stored)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+    for switch, key in MEASURED_KEYS.items():
+        if chosen and stored.get(switch):  # They belong to that run's model and target.
+            stored.pop(key, None)
     outdated = outdated_keys(stored, options, chosen) if chosen else set()
     outdated |= keys_of_the_method(stored, chosen) if chosen and any_method else set()
     if outdated:

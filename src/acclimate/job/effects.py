@@ -99,7 +99,7 @@ def _conditions_of_selection(config: Config, teaches: bool) -> Iterator[tuple[bo
     yield distill.calibrate, ["distill.class_thresholds"], "distill.calibrate finds them"
     is_given = bool(distill.class_thresholds) and not distill.calibrate
     yield is_given, ["distill.threshold"], "distill.class_thresholds are given"
-    yield not (teaches and distill.hard), ["pseudo_labels"], "the method has no hard terms (try --method auto)"
+    yield not (teaches and distill.hard), ["pseudo_labels"], "distill.hard has no terms"
     yield config.pseudo_labels is None, ["distill.outside_threshold"], "there are no --pseudo-labels"
 
 

@@ -27,6 +27,7 @@ _FOLLOW_THE_PRESET = (
     "burn_in.decay_steps",
     "adapt.decay_steps",
 )
+_LABELS_OF_THE_TARGET = {"target_val", "target_train", "pseudo_labels"}
 _DEPENDENTS = {
     "target": ("translation.source", "translation.target"),
     "source": ("translation.source", "translation.target", "image_size", "detector.anchor_ratios", *_FOLLOW_THE_SIZE),
@@ -59,7 +60,7 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         replaced |= {"method", *(["steps"] if stored.get("steps") == 0 else [])}
         dependents += ["distill.hard", "distill.soft"]
         if not to_config(of_new | {"method": new_method}).uses_target:
-            replaced |= {key for key in stored if key.startswith("student.")}
+            replaced |= {key for key in stored if key.startswith("student.")} | _LABELS_OF_THE_TARGET
         new_kind = of_new.get("burn_in_kind") if "burn_in_kind" in replaced else kind
     if (kind == "none") != (options.get("burn_in_kind", new_kind) == "none") and not trained:
         replaced.add("burn_in_steps")
@@ -83,6 +84,10 @@ def outdated_keys(stored: Mapping[str, Any], options: Mapping[str, Any], chosen:
         dependents += ["student.detector.", "student.optimizer.", "student.distill."]
     if (changed | replaced) & {"norm_statistics", "burn_in_steps"}:
         dependents += ["student.norm_statistics", "student.adapt."]
+    if "target" in changed:
+        replaced |= _LABELS_OF_THE_TARGET
+    if "target_val" in replaced and stored.get("target_val"):
+        replaced.add("selection.rule")
     if "minutes" in changed:
         replaced |= set(STEP_KEYS.values())
     if "steps" in changed and stored.get("steps") == 0 and new_method == method:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acclimate.config import Config
 from acclimate.data.records import ImageSet, LabelledSet
@@ -12,7 +13,7 @@ from acclimate.data.tiles import grid_of
 
 AnySet = TypeVar("AnySet", ImageSet, LabelledSet)
 
-_FEWEST_IMAGES = 2
+_FEWEST_IMAGES = 4
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,11 @@ class Panel:
 def sample_of(data: AnySet, config: Config, times: int = 1) -> AnySet:
     """Seeded, and in a random order. A tile counts as an image."""
     assert config.selection.images is not None
-    sizes = (data.images if isinstance(data, LabelledSet) else data).sizes
     order = np.random.default_rng(config.seed).permutation(len(data))
-    tiles = np.ones(len(data)) if config.tile is None else grid_of(sizes, config.tile).prod(1)
+    tiles = tiles_in(data.images if isinstance(data, LabelledSet) else data, config.tile)
     affordable = np.count_nonzero(tiles[order].cumsum() <= times * config.selection.images)
-    return data.take(order[: max(_FEWEST_IMAGES, affordable)].tolist())
+    return data.take(order[: max(times * _FEWEST_IMAGES, affordable)].tolist())
+
+
+def tiles_in(images: ImageSet, tile: int | None) -> NDArray[np.int64]:
+    return np.ones(len(images), np.int64) if tile is None else grid_of(images.sizes, tile).prod(1)

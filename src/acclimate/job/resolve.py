@@ -152,6 +152,8 @@ def require_objectives(config: Config, models: Sequence[StoredModel]) -> None:
 def _warn_of_leaks(settings: Settings, data: RunData) -> None:
     config = settings.config
     sets = {"--target-train": data.target_train, "--target-val": data.target_val if config.target_val else None}
+    if config.uses_outside_labels and config.pseudo_labels == config.target_test:
+        settings.warnings.append("--pseudo-labels are those of --target-test, so scores on it are an upper bound.")
     for (used, first), (scored, second) in combinations((sets | {"--target-test": data.target_test}).items(), 2):
         if config.steps and (shared := data.shared_images(second, first)):
             settings.warnings.append(

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acclimate.config import LAYOUT_KEYS, MEASURED_KEYS, STEP_KEYS, Config
+from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
 from acclimate.config.flat import DATA_KEYS, PATH_KEYS, as_json, to_config
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
 from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.rules import SCHEDULE_KEYS
 
 _REMEDY = "Resume with what the run started with, or start a new run with another --out."
 
@@ -22,8 +23,8 @@ def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> C
     if plan.config.minutes is not None:
         # The file has no time limit, and its step counts lag behind the plan's if a kill came between the two writes.
         edits = {key: value for key, value in edits.items() if key not in ("minutes", *STEP_KEYS.values())}
-    if plan.survey is not None:  # The same goes for what the survey has measured.
-        edits = {key: value for key, value in edits.items() if key not in MEASURED_KEYS}
+    if plan.survey is not None and plan.config.minutes is not None:  # So does the schedule after an enlargement.
+        edits = {key: value for key, value in edits.items() if key not in SCHEDULE_KEYS}
     for request, place in ((given, ""), (edits, f" in {folder.config}")):
         asked = as_json(to_config(planned | dict(request)))
         asked["precision"] = planned["precision"] if asked["precision"] == "auto" else asked["precision"]

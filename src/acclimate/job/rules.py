@@ -1,12 +1,15 @@
 """Defaults that follow from the hardware, the source labels and the length of the run. No rule sees target labels."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
 from acclimate.config import STAGES, Config, Task
+from acclimate.config.flat import as_json
 from acclimate.config.presets import BaseRate
 from acclimate.data.batch import CANVAS_MULTIPLE
 from acclimate.data.records import LabelledSet
@@ -20,6 +23,7 @@ from acclimate.job.tiles import as_tiles
 _PAPER_EMA_RATE = 0.9996
 _USUAL_RATES = {"sgd": BaseRate("sgd", 0.01, 48), "adamw": BaseRate("adamw", 1e-3, 4)}
 _IMAGES_FOR_NORMS = 8
+SCHEDULE_KEYS = ("steps", "selection.every", "adapt.warmup_steps", "adapt.decay_steps", "adapt.ema_rate")
 CHECKS, _FEWEST_STEPS_A_CHECK, _TRAINED_IMAGES_A_CHECKED_ONE = 6, 25, 64
 _PANEL_SIZES: dict[Task, tuple[int, int]] = {"detection": (12, 64), "classification": (48, 256)}
 # The side that small boxes need, and the one that they are better found at.
@@ -82,7 +86,7 @@ def derive_from_source(settings: Settings, source: LabelledSet, device: torch.de
     config = settings.config
     if config.scale.measure or config.scale.zoom > 1:
         if "image_size" in settings.given and "scale.zoom" not in settings.given:
-            settings.derive("scale.largest_size", config.image_size, "--image-size is given")
+            settings.derive("scale.largest_size", config.image_size, "the image size is given")
         else:
             settings.derive("scale.largest_size", _LIMITS[device.type].largest_image_size, "what the device affords")
     boxes = BoxFacts.of(source, config.image_size, config.max_side)
@@ -141,6 +145,14 @@ def derive_steps(settings: Settings, source: LabelledSet, device: torch.device) 
     else:
         settings.derive("burn_in_steps", steps, f"20 passes over the source; 500 to {most:,}")
     settings.derive("steps", settings.config.burn_in_steps or steps, "as many as the burn-in has, or would have")
+
+
+def for_slower_steps(config: Config, derived: Collection[str], times: float) -> dict[str, Any]:
+    """Those of the `derived` settings that must change if fewer steps of adaptation fit into its time."""
+    values = as_json(config)
+    counts = {key: math.ceil(values[key] / times) for key in SCHEDULE_KEYS if values[key]}
+    counts["adapt.ema_rate"] = max(0, round(1 - times * (1 - config.adapt.ema_rate), 5))
+    return {key: value for key, value in counts.items() if key in derived}
 
 
 def panel_size(config: Config, steps: float) -> int:

@@ -8,11 +8,12 @@ from typing import Any
 from acclimate.config import STEP_KEYS, Align, Config, Distill, Scale, StageName, Uda
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
-from acclimate.errors import Interrupted
+from acclimate.errors import InputError, Interrupted
 from acclimate.hardware import reusing_freed_memory
 from acclimate.job.delivery import adapted, deliver_adapted, deliver_unadapted, unadapted
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.networks import trainer_for
+from acclimate.job.rules import for_slower_steps
 from acclimate.job.scoring import score_model
 from acclimate.job.survey import survey
 from acclimate.job.watch import Watch
@@ -62,8 +63,13 @@ class Stages:
         self, networks: Sequence[Detector], feed: Feed, deadlines: Mapping[StageName, Deadline], stop_at: float
     ) -> None:
         """Train, and save the models that each stage ends with. `networks` go from the largest to the smallest."""
-        if self.plan.choice and self.world.from_leader(self.folder.model.exists):
-            return  # The other candidates are gone.
+        if self.plan.choice:
+            if self.world.from_leader(self.folder.model.exists):
+                return
+            raise InputError(
+                f"{self.folder.model} is gone, and the other candidates were deleted when it was chosen. Put it back, "
+                f"or repeat the run with --config {self.folder.config}."
+            )
         stages = {"burn_in": self._burn_in, "adapt": self._adapt}
         if self._checkpoint and self._checkpoint["stage"] == "adapt":
             del stages["burn_in"]
@@ -87,7 +93,10 @@ class Stages:
             self.world.notify("Trying the source-only model on the target.")
             found, measured = survey(StoredModel(networks[0], self.plan.model), config, self._data, self.world)
             reasons = self.plan.reasons | dict.fromkeys(measured, "measured after the burn-in")
-            self._amend(survey=found, config=config.with_values(measured), reasons=reasons)
+            config = config.with_values(measured)
+            if config.minutes and "steps" in self.plan.reasons:
+                config = config.with_values(for_slower_steps(config, reasons, config.growth_of("adapt")))
+            self._amend(survey=found, config=config, reasons=reasons)
 
         if config.steps and (self.plan.survey is None or self.plan.survey.adapts):
             networks = train(networks, "adapt", self.plan.config, config.selection.enabled)
@@ -121,8 +130,7 @@ class Stages:
             trainer.load_state_dict(self._checkpoint.pop("trainer"))
             self._checkpoint = None
         watch = Watch(self.plan, self._data, self.folder, self.world, trainer.steps_done) if selects else None
-        enlargement = config.sizes_in(stage)["image_size"] / config.image_size
-        deadline = deadlines.get(stage, Deadline()).closing_slower(enlargement**2)
+        deadline = deadlines.get(stage, Deadline()).closing_slower(config.growth_of(stage))
 
         save = partial(self.world.from_leader, partial(self._save_checkpoint, trainer))
         with feed.batches(trainer) as batches:
@@ -137,7 +145,7 @@ class Stages:
                 score=partial(self._score, trainer),
                 goes_on=lambda: watch is None or watch.goes_on(self._newest(trainer)),
             )
-        # A repeat of a run that was stopped must be stopped in the same way, so it keeps a step to spare.
+        # A run that was stopped keeps a step to spare, so that its repeat is stopped in the same way.
         is_stopped = watch is not None and watch.has_stopped
         self._record_length(stage, trainer.steps_done, deadline, is_stopped)
         save()

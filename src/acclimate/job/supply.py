@@ -36,7 +36,9 @@ def build_feed(config: Config, data: RunData, classes: tuple[Category, ...]) -> 
         few = in_model_classes(data.target_train, classes, "--target-train")
         repeats = math.ceil(_TARGET_TRAIN_SHARE / (1 - _TARGET_TRAIN_SHARE) * len(labelled) / len(few))
         adapting = pooled(labelled, few.take([*range(len(few))] * repeats))
-    outside = in_model_classes(data.pseudo_labels, classes) if config.pseudo_labels and data.pseudo_labels else None
+    outside = (
+        in_model_classes(data.pseudo_labels, classes) if config.uses_outside_labels and data.pseudo_labels else None
+    )
     return Feed({"burn_in": labelled, "adapt": adapting}, outside or data.target, translated)
 
 

@@ -7,24 +7,27 @@ import torch
 from numpy.typing import NDArray
 
 from acclimate.config import Config
+from acclimate.data.colours import recoloured, usual_colours
 from acclimate.data.records import ImageSet, Predictions
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.evaluation.label_free import above, confidence_levels, separability
-from acclimate.job.panel import Panel, sample_of
+from acclimate.job.panel import Panel, sample_of, tiles_in
 from acclimate.job.scoring import predict_on, score_model, zoomed
 from acclimate.models.store import StoredModel
 from acclimate.reporting.scored import headline
 from acclimate.selection.records import Finding, Survey
+from acclimate.selection.thresholds import class_thresholds
 from acclimate.training.world import World
 
 # Shares of a class's confidence level.
 _SURE, _PLAUSIBLE = 0.9, 0.3
 _LEAST_SOURCE_SCORE, _FEWEST_SURE = 20, 5
-# Unrelated images gave up to 0.06, and shifted ones 0.36 or more.
+# Unrelated images gave up to 0.06, and the hardest shift 0.16.
 _LEAST_RESEMBLANCE = 0.1
 # Where objects are rare, a second look takes this many times the images, and asks how sure the few answers are.
 _SECOND_LOOK, _LEAST_SURENESS = 4, 0.2
+_NOTABLY_LOWER = 0.8
 _ZOOM_STEP, _MOST_ZOOM_STEPS, _GAIN_TO_ZOOM = 2**0.5, 3, 1.3
 _MOST_SEPARABLE, _FEWEST_TO_SEPARATE, _COPIED_SHARE = 0.6, 24, 0.9
 
@@ -35,42 +38,63 @@ def survey(stored: StoredModel, config: Config, data: RunData, world: World) -> 
     assert data.target is not None and panel.target is not None
     on_source, scores = score_model(model, panel.source, world)
     levels = confidence_levels(panel.source, on_source)
-    zoom, resemblance = 1.0, None
+    sure, usual = _SURE * levels, config.distill.threshold * levels
+
+    def seen(found: Predictions) -> float:
+        return tiles_in(found.images, config.tile).sum() / tiles_in(on_source.images, config.tile).sum()
+
+    def resemblance_of(found: Predictions) -> float:
+        return _count(found, sure) / _count(on_source, sure) / seen(found)
+
+    zoom, resemblance, thresholds = 1.0, None, usual
     if _is_copied(data):
         finding: Finding = "copies"
-    elif headline(scores) < _LEAST_SOURCE_SCORE or _count(on_source, _SURE * levels) < _FEWEST_SURE:
+    elif headline(scores) < _LEAST_SOURCE_SCORE or _count(on_source, sure) < _FEWEST_SURE:
         finding = "unknown"
     else:
-        zoom, on_target = _best_zoom(model, panel.target, _SURE * levels, config.scale.measure, world)
-        # An enlarged image has more room for false alarms.
-        resemblance = _rate(on_target, _SURE * levels) / _rate(on_source, _SURE * levels) / max(1, zoom)
+        zoom, on_target = _best_zoom(model, panel.target, sure, config.scale.measure, world)
+        resemblance = resemblance_of(on_target) / max(1, zoom)  # An enlarged image has more room for false alarms.
+        if resemblance < _LEAST_RESEMBLANCE:  # Murk, darkness or another stain may be all that hides the objects.
+            resemblance = max(resemblance, resemblance_of(_in_source_colours(model, panel, world)))
         if resemblance >= _LEAST_RESEMBLANCE:
             finding = "same" if zoom == 1 and _look_alike(model, config, data, world) else "shifted"
         else:
-            zoom, closer = 1, predict_on(model, sample_of(data.target, config, _SECOND_LOOK), world)
-            is_sparse = _sureness(closer, levels) >= _LEAST_SURENESS * _sureness(on_source, levels)
+            zoom, on_target = 1, predict_on(model, sample_of(data.target, config, _SECOND_LOOK), world)
+            is_sparse = _sureness(on_target, levels) >= _LEAST_SURENESS * _sureness(on_source, levels)
             finding = "shifted" if config.task == "detection" and is_sparse else "unrelated"
+        if finding == "shifted" and config.task == "detection":
+            expected = seen(on_target) * np.bincount(above(on_source, usual).classes, minlength=len(usual))
+            thresholds = class_thresholds(usual, expected, on_target)
 
     measured: dict[str, Any] = {"scale.zoom": round(zoom, 2)} if config.scale.measure else {}
-    if config.distill.calibrate:
-        measured["distill.class_thresholds"] = (config.distill.threshold * levels).round(3).tolist()
-    has_labels = bool(data.target_val or data.target_train or data.pseudo_labels)
-    adapts = finding not in ("copies", "unrelated") or has_labels or config.selection.rule != "label-free"
-    return Survey(finding=finding, images=len(panel.target), resemblance=resemblance, adapts=adapts), measured
+    measured |= {"distill.class_thresholds": thresholds.round(3).tolist()} if config.distill.calibrate else {}
+    # Copies of the source are all that a student needs to learn from its teacher.
+    is_useless = finding == "unrelated" or (finding == "copies" and not config.has_student)
+    adapts = not is_useless or config.selection.rule != "label-free" or config.has_other_labels
+    faint = [model.classes[index].name for index in np.flatnonzero(thresholds < _NOTABLY_LOWER * usual)]
+    found = Survey(finding=finding, images=len(panel.target), resemblance=resemblance, adapts=adapts)
+    return found.model_copy(update={"faint_classes": faint * config.distill.calibrate}), measured
 
 
 def _count(found: Predictions, thresholds: NDArray[np.float64]) -> int:
     return len(above(found, thresholds).classes)
 
 
-def _rate(found: Predictions, thresholds: NDArray[np.float64]) -> float:
-    return _count(found, thresholds) / len(found)
-
-
 def _sureness(found: Predictions, levels: NDArray[np.float64]) -> float:
     """The share of plausible answers that are sure. It does not depend on how many objects there are."""
     sure = _count(found, _SURE * levels)
     return sure / _count(found, _PLAUSIBLE * levels) if sure >= _FEWEST_SURE else 0
+
+
+def _in_source_colours(model: Model, panel: Panel, world: World) -> Predictions:
+    def predict() -> Predictions:
+        assert panel.target is not None
+        colours = usual_colours(panel.source.images.paths)
+        return model.as_predictions(
+            panel.target, model.predict((recoloured(p, colours) for p in panel.target.paths), 0)
+        )
+
+    return world.from_leader(predict)
 
 
 def _is_copied(data: RunData) -> bool:

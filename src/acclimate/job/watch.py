@@ -63,9 +63,12 @@ class Watch:
         config, survey = self._plan.config, self._plan.survey
         if config.selection.rule == "target-val":
             return "target_val"
-        if self._panel.target and (config.target_train or config.pseudo_labels):
+        if self._panel.target and config.has_other_labels:
             return "consensus"  # These labels are there to overrule the source-only model.
-        return "agreement" if survey and survey.finding == "shifted" and self._checks[0].kept else "source_val"
+        if survey is None or survey.finding != "shifted":
+            return "source_val"
+        # A classifier that improves changes some of its sure answers, whereas a detector mostly adds to them.
+        return "consensus" if self._checks[0].kept is None or config.task == "classification" else "agreement"
 
     def _add(self, model: StoredModel) -> None:
         if (step := model.info.origin.step) > self._readings[-1].step:

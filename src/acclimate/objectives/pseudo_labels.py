@@ -10,12 +10,16 @@ from torchvision.ops import box_iou
 from acclimate.config import Distill
 from acclimate.data.batch import Boxes, ScoredBoxes
 
-_SAME_OBJECT_OVERLAP = 0.4
+_SAME_OBJECT_OVERLAP = 0.5
 
 
 def pseudo_labels(found: ScoredBoxes, settings: Distill, outside: Boxes | None = None) -> Boxes:
     """The teacher's boxes that reach their threshold. Another model's come first, and replace those they overlap."""
     valid = found.valid & (found.scores >= _thresholds(settings, found))
+    if settings.class_thresholds:  # Under a low one, an object would also be taught as its second-best class.
+        is_better = valid[:, None] & (found.scores[:, None] > found.scores[..., None])
+        is_named = (is_better & (box_iou(found.corners, found.corners) >= _SAME_OBJECT_OVERLAP)).any(2)
+        valid = valid & ~(is_named & (found.scores < settings.threshold))
     if outside is None:
         return replace(found, valid=valid)
     overlaps = box_iou(found.corners, outside.corners).where(outside.valid[:, None], 0)

@@ -71,7 +71,8 @@ class Summary(BaseModel):
         return rows
 
     def notes(self) -> list[str]:
-        notes = [f"Delivered: {self.delivered.rule}, from {self.delivered.stage} step {self.delivered.step}."]
+        origin = f"from {self.delivered.stage} step {self.delivered.step}" if self.delivered.step else "as it was given"
+        notes = [f"Delivered: {self.delivered.rule}, {origin}."]
         notes += [f"Evidence on the target. {self.delivered.evidence}"] if self.delivered.evidence else []
         if self._adapts and "twin" not in self.scores and self.delivered.stage == "adapt":
             notes.append(

@@ -12,12 +12,14 @@ class Survey(BaseModel):
     """What the source-only model makes of `images` of the target.
 
     `resemblance` is its rate of sure answers there, over that on the source. Without `adapts`, the target goes unused.
+    `faint_classes` were so seldom found that they got a lower threshold.
     """
 
     finding: Finding
     images: int
     resemblance: float | None = None
     adapts: bool = True
+    faint_classes: list[str] = []
 
 
 class Check(BaseModel):

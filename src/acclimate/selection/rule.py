@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from acclimate.config import Task
 from acclimate.data.records import Predictions
-from acclimate.evaluation.label_free import above, agreement, consensus
+from acclimate.evaluation.label_free import above, consensus, retention, subset
 from acclimate.selection.records import Basis, Check
 
 # Shares of a class's confidence level. An answer counts from the first. From the second, later models should keep it.
 _COUNTED, _TRUSTED = 0.5, {"detection": 0.75, "classification": 0.9}
 # One answer of a rare class would weigh as much as all of a common one.
-_FEWEST_TRUSTED = 5
-_LEAST_KEPT = {"detection": 80, "classification": 70}
+_FEWEST_OF_A_CLASS = 5
+_MOST_LOST = {"detection": 0.2, "classification": 0.3}
 _FAULTS_TO_STOP = 2
 # Smaller differences are noise, and then the later model is the better bet.
 _TIES: dict[Basis, float] = {"agreement": 1, "consensus": 1, "source_val": 0.5, "target_val": 0.5}
@@ -46,7 +46,8 @@ class Judge:
     def checks(self, readings: Sequence[Reading]) -> list[Check]:
         """The first reading is the source-only model's. Only candidates without a fault vote in the consensus."""
         checks = [self.check(reading, readings[0]) for reading in readings]
-        voters = [self._counted(of.target) for of, c in zip(readings, checks, strict=True) if of.target and not c.fault]
+        sound = (of.target for of, check in zip(readings, checks, strict=True) if of.target and not check.fault)
+        voters = [self._without_rare(self._counted(found)) for found in sound]
         for reading, check in zip(readings, checks, strict=True):
             check.consensus = consensus(voters, reading.target, self.task) if reading.target else None
         return checks
@@ -54,26 +55,29 @@ class Judge:
     def check(self, reading: Reading, start: Reading) -> Check:
         check = Check(step=reading.step, source_val=reading.source_val, target_val=reading.target_val)
         if reading.target:
-            counted = self._counted(reading.target)
-            check.per_image = len(counted.classes) / len(counted)
-            check.kept = agreement(self._trusted(self.reference), counted, self.task) if self.reference else None
+            check.per_image = len(self._counted(reading.target).classes) / len(reading.target)
+            check.kept = self._kept(reading)
         if reading.step == 0 or reading.target_val is not None:  # Labels need no circumstantial evidence.
             return check
-        if check.kept is not None and check.kept < _LEAST_KEPT[self.task]:
-            check.fault = f"it had lost {100 - check.kept:.0f}% of the source-only model's sure answers on the target"
+        at_start = self._kept(start)
+        if at_start and (lost := 1 - (check.kept or 0) / at_start) > _MOST_LOST[self.task]:
+            check.fault = f"it had lost {lost:.0%} of the source-only model's sure answers on the target"
         elif (loss := start.source_val - reading.source_val) > self.source_tolerance:
-            check.fault = f"it had lost {loss:.0f} points on source validation"
+            check.fault = f"it had lost {loss:.0f} points on the source"
         return check
 
     def _counted(self, found: Predictions) -> Predictions:
         return above(found, _COUNTED * self.levels) if self.task == "detection" else found
 
-    def _trusted(self, found: Predictions) -> Predictions:
-        thresholds = _TRUSTED[self.task] * self.levels
-        if self.task == "detection":
-            counts = np.bincount(above(found, thresholds).classes, minlength=len(thresholds))
-            thresholds = np.where(counts >= _FEWEST_TRUSTED, thresholds, np.inf)
-        return above(found, thresholds)
+    def _kept(self, reading: Reading) -> float | None:
+        if not (self.reference and reading.target):
+            return None
+        trusted = self._without_rare(above(self.reference, _TRUSTED[self.task] * self.levels))
+        return retention(trusted, self._counted(reading.target), self.task)
+
+    def _without_rare(self, found: Predictions) -> Predictions:
+        is_common = np.bincount(found.classes, minlength=1)[found.classes] >= _FEWEST_OF_A_CLASS
+        return subset(found, is_common) if self.task == "detection" else found
 
 
 def has_collapsed(checks: Sequence[Check]) -> bool:

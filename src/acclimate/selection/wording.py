@@ -1,6 +1,6 @@
 """Which model was delivered, by which rule, and how strong the evidence is."""
 
-from acclimate.data.messages import count
+from acclimate.data.messages import count, quoted
 from acclimate.selection.records import Choice, Survey
 
 _FEW_IMAGES = 30
@@ -13,8 +13,8 @@ def rule_of(choice: Choice) -> str:
     among = f"among {count(len(choice.checks), 'candidate')}"
     return {
         "agreement": f"chosen without target labels {among}, by what each kept and how well it agrees with the others",
-        "consensus": f"chosen without further labels {among}, by how well each agrees with the others",
-        "source_val": f"chosen without target labels {among}, by source validation",
+        "consensus": f"chosen {among} with no labels to score them on, by how well each agrees with the others",
+        "source_val": f"chosen {among} by its score on the source",
         "target_val": f"chosen {among} on the target labels of --target-val",
         "nothing": "since the target gave nothing to adapt to",
     }[choice.basis]
@@ -37,7 +37,7 @@ def evidence_of(choice: Choice, survey: Survey | None) -> str:
         why = "the target cannot be told from the source, whose score stands in for it"
         if survey is None or survey.finding != "same":
             why = "the model before adaptation was too weak or too unsure to judge the target by"
-        scores = f"{own.source_val:.1f} on a sample of source validation, and {start.source_val:.1f} before adaptation"
+        scores = f"{own.source_val:.1f} on a sample of the source, and {start.source_val:.1f} before adaptation"
         return f"Weak: {why}. It scores {scores}. {_MEASURE_IT}"
     is_weak = survey is not None and (survey.resemblance or 0) < _WEAK_RESEMBLANCE
     if own.kept is None:
@@ -51,7 +51,7 @@ def evidence_of(choice: Choice, survey: Survey | None) -> str:
 def warnings_of(choice: Choice | None, survey: Survey | None) -> list[str]:
     warnings = []
     if survey is not None and survey.finding == "unrelated":
-        outcome = "Adaptation went ahead, since it has other labels to go by." if survey.adapts else (
+        outcome = "Adaptation went ahead all the same." if survey.adapts else (
             "The source-only model is delivered. If they do show them, adapt with --target-val or --target-train."
         )  # fmt: skip
         warnings.append(
@@ -65,11 +65,17 @@ def warnings_of(choice: Choice | None, survey: Survey | None) -> list[str]:
         warnings.append("no shift was found: the target looks the same as the source, so expect little gain.")
     if choice is None or choice.basis == "nothing":
         return warnings
+    if survey is not None and survey.faint_classes and choice.step:
+        warnings.append(
+            f"the source-only model seldom found {quoted(survey.faint_classes)} on the target, so less sure boxes were "
+            "taught too. If the target has none, expect false boxes: --set distill.calibrate=false avoids them."
+        )
     last = choice.checks[-1]
+    early = "" if choice.step else " It had only the burn-in, so `acclimate train` for as long may do better."
     if last.fault:
         what = f"was stopped at step {last.step}" if choice.stopped else "went wrong by its last step"
         back = f"The model of step {choice.step}" if choice.step else "The source-only model"
-        warnings.append(f"adaptation {what}: {last.fault}. {back} is delivered.")
+        warnings.append(f"adaptation {what}: {last.fault}. {back} is delivered.{early}")
     elif not choice.step:
-        warnings.append("adaptation showed no sign of a gain, so the source-only model is delivered.")
+        warnings.append(f"adaptation showed no sign of a gain, so the source-only model is delivered.{early}")
     return warnings

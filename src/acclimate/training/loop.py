@@ -18,7 +18,7 @@ _MOST_FAULTS_IN_A_ROW = 10
 class Deadline:
     """A stage ends by `at`, on the monotonic clock. If its length `is_estimate`, it also goes on until then.
 
-    `closing` is the seconds that have been kept for scoring the models after it.
+    `closing` is the seconds that have been kept for scoring its model after it.
     """
 
     at: float = math.inf
