@@ -40,7 +40,7 @@ def compare(
         A smaller model, as for adapt. Twins and oracles are of its kind, and mmd, dann and adabn adapt it alone.
     sweep
         key=value,value,... tries each value of a setting on every method. A name runs an ablation of the ALDI paper:
-        burn-in, source-views, target-views, target-share, targets, objectives, teacher or discriminators.
+        burn-in, source-views, target-views, target-share, targets, objectives, teacher or discriminators; or auto.
     seeds
         How many seeds, counting up from --seed. Default: 3.
     oracle

@@ -63,7 +63,7 @@ def survey(stored: StoredModel, config: Config, data: RunData, world: World) -> 
             is_sparse = _sureness(on_target, levels) >= _LEAST_SURENESS * _sureness(on_source, levels)
             finding = "shifted" if config.task == "detection" and is_sparse else "unrelated"
         if finding == "shifted" and config.task == "detection":
-            expected = seen(on_target) * np.bincount(above(on_source, usual).classes, minlength=len(usual))
+            expected = seen(on_target) * np.bincount(above(on_source, usual).classes, minlength=len(usual)).astype(float)
             thresholds = class_thresholds(usual, expected, on_target)
 
     measured: dict[str, Any] = {"scale.zoom": round(zoom, 2)} if config.scale.measure else {}
