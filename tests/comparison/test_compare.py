@@ -112,7 +112,7 @@ def test_a_run_that_time_stopped_goes_on_to_the_same_weights(compared, copy, mon
 
 
 def test_a_run_that_diverges_costs_only_its_row(copy):
-    comparison = compare(out=copy, resume=True, sweep=["distill.class_temperature=1,1.0e-60"])
+    comparison = compare(out=copy, resume=True, methods=["aldi++"], sweep=["distill.class_temperature=1,1.0e-60"])
     good, bad = comparison
     assert good["target_test"] is not None and good["problems"] == []
     assert bad["target_test"] is None and bad["twin"] == good["twin"]

@@ -77,10 +77,10 @@ def test_equal_runs_are_one_and_others_are_not(rows):
 
 
 def test_ready_made_sweeps_give_distinct_rows_of_equal_length(scenes, tmp_path):
-    assert len(sweep_names()) == 8
+    assert len(sweep_names()) == 9
     rows = planned(scenes, tmp_path, {"sweep": sweep_names()})
     for name in sweep_names():
-        runs = [row["method"] for title, row in rows.items() if title.startswith(f"mean-teacher, {name}: ")]
+        runs = [row["method"] for title, row in rows.items() if f", {name}: " in title]
         assert len({run.name for run in runs}) == len(runs) > 1
         assert {run.whole.burn_in_steps + run.steps for run in runs} == {500}
     assert rows["mean-teacher, teacher: frozen"]["twin"].whole.adapt.ema_rate == 0
@@ -127,7 +127,7 @@ def test_minutes_are_shared_among_all_runs(scenes, tmp_path, monkeypatch):
         ({"target": None}, "--target is missing"),
         ({"seeds": 0}, "--seeds is 0"),
         ({"resume": True, "source": None}, "holds no comparison"),
-        ({"sweep": ["nope"]}, "one of burn-in"),
+        ({"sweep": ["nope"]}, "one of auto, burn-in"),
         ({"sweep": ["distill.treshold=0.5"]}, "Did you mean distill.threshold"),
         ({"sweep": ["distill.threshold=0.5,7"]}, "distill.threshold is 7"),
         ({"sweep": ["distill.hard=[class"]}, "write key=value,value"),

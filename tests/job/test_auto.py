@@ -19,8 +19,10 @@ from acclimate.job.watch import Watch
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("site"), np.random.default_rng(0)
-    for name, count, murky in (("source", 60, False), ("val", 24, False), ("again", 24, False), ("target", 12, True)):
+    for name, count, murky in (("source", 60, False), ("val", 24, False), ("again", 24, False), ("target", 24, False)):
         write_set(folder / name, count, murky, random)
+    for file in (folder / "target").iterdir():
+        Image.open(file).point(lambda level: 60 + level // 2).save(file)
     write_set(folder / "few", 4, True, random)
     (folder / "noise").mkdir()
     for number in range(12):
@@ -140,9 +142,14 @@ def test_other_labels_are_learned_from_and_named(site, adapted, tmp_path, option
     summary = adapt(site, tmp_path / "run", **{option: site / labels})
     assert not same_weights(tmp_path / "run", site / "adapted") and not is_source_only(tmp_path / "run")
     assert option.replace("_", "-") in summary.delivered.rule
-    if option == "pseudo_labels":
-        counts = [sum(entry["pseudo_boxes"] for entry in log_of(out)) for out in (tmp_path / "run", site / "adapted")]
-        assert counts[0] > counts[1]
+
+
+def test_outside_labels_are_taught_where_the_teacher_finds_nothing(scenes, tmp_path):
+    def taught(name, **labels):
+        acclimate.adapt(**options(scenes, tmp_path / name, {"distill.threshold": 1}, method=None, **labels))
+        return sum(entry.get("pseudo_boxes", 0) for entry in log_of(tmp_path / name))
+
+    assert taught("alone") == 0 < taught("helped", pseudo_labels=scenes / "target.json")
 
 
 def test_changed_pseudo_labels_are_refused_on_resuming(scenes, tmp_path):

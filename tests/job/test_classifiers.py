@@ -20,6 +20,7 @@ from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 
 SMALL = {"student": "test_resnet"}
+KD_UDA = SMALL | {"method": "kd-uda"}
 
 
 @pytest.fixture(scope="module")
@@ -30,14 +31,14 @@ def domains(tmp_path_factory):
 @pytest.fixture(scope="module")
 def taught(domains, tmp_path_factory):
     out = tmp_path_factory.mktemp("taught")
-    acclimate.adapt(**options(domains, out, **SMALL))
+    acclimate.adapt(**options(domains, out, **KD_UDA))
     return out
 
 
 def test_a_student_learns_the_target_from_its_teacher(domains, tmp_path):
     rates = {"optimizer.learning_rate": 0.05, "student.optimizer.learning_rate": 0.02}
     summary = acclimate.adapt(
-        **options(domains, tmp_path, rates, steps=50, batch_size=12, target_test=domains / "test", **SMALL)
+        **options(domains, tmp_path, rates, steps=50, batch_size=12, target_test=domains / "test", **KD_UDA)
     )
     assert (summary.method, summary.metric) == ("kd-uda", "top-1")
     assert summary.scores["delivered"].target_test > 80 and summary.scores["teacher"].target_test > 80
@@ -65,7 +66,7 @@ def test_mmd_and_target_distillation_still_have_gradients_after_an_evaluation(do
         return step(trainer, batches)
 
     monkeypatch.setattr(Trainer, "step", probing)
-    acclimate.adapt(**options(domains, tmp_path, {"evaluate_every": 2}, target_test=domains / "test", **SMALL))
+    acclimate.adapt(**options(domains, tmp_path, {"evaluate_every": 2}, target_test=domains / "test", **KD_UDA))
     assert [entry["step"] for entry in log_of(tmp_path) if "target_test" in entry] == [2, 4, 6]
     assert len(norms) == 12 and min(norms) > 0
     assert same_weights(tmp_path, taught)
@@ -98,7 +99,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("key", CHANGES)
 def test_each_setting_changes_the_student(domains, taught, tmp_path, key):
-    acclimate.adapt(**options(domains, tmp_path, {key: CHANGES[key]}, **SMALL))
+    acclimate.adapt(**options(domains, tmp_path, {key: CHANGES[key]}, **KD_UDA))
     assert not same_weights(tmp_path, taught)
 
 
@@ -155,7 +156,7 @@ def test_adabn_gives_a_trained_model_the_targets_statistics_and_nothing_else(dom
 
 def test_the_default_for_one_classifier_has_a_source_only_model_to_show(domains, tmp_path):
     summary = acclimate.adapt(**options(domains, tmp_path, steps=2))
-    assert summary.method == "mmd" and summary.scores["source_only"].source_val is not None
+    assert summary.method == "auto" and summary.scores["source_only"].source_val is not None
     assert ["loss_mmd" in entry for entry in log_of(tmp_path)] == [False, False, True, True]
 
 
@@ -170,7 +171,7 @@ def test_a_transformer_self_trains_at_any_size(domains, tmp_path):
 
 def test_compare_gives_all_baselines_equal_steps_and_the_students_size(domains, tmp_path):
     methods = ["kd-uda", "mmd", "kd-then-uda", "uda-then-kd", "tcp"]
-    values = options(domains, tmp_path, target_test=domains / "test", steps=3, **SMALL)
+    values = options(domains, tmp_path, target_test=domains / "test", steps=3, **KD_UDA)
     text = acclimate.compare(**values, methods=methods, seeds=1, evaluations=0).text()
     assert "top-1" in text and "AP50" not in text
     results = {result["method"]: result for result in json.loads((tmp_path / "results.json").read_text())}
@@ -238,3 +239,10 @@ def test_a_mistake_is_named_before_the_run_begins(domains, tmp_path, changes, se
     with pytest.raises(acclimate.InputError, match=message):
         acclimate.adapt(**options(domains, tmp_path / "run", settings, **changes))
     assert not (tmp_path / "run" / "config.yaml").exists()
+
+
+def test_the_default_with_a_student_selects_among_students(domains, tmp_path):
+    summary = acclimate.adapt(**options(domains, tmp_path, {"selection.every": 3}, student="test_resnet"))
+    assert [check.step for check in summary.selection.checks] == [0, 3, 6]
+    assert summary.sizes["student"].gflops < summary.sizes["teacher"].gflops
+    assert any("loss_student_kd_target" in entry for entry in log_of(tmp_path))

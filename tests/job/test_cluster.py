@@ -128,3 +128,9 @@ def test_a_job_ends_with_any_of_its_processes_and_resumes(scenes, tmp_path):
 def test_a_mistake_is_reported_once_as_a_mistake(scenes, tmp_path):
     with pytest.raises(acclimate.InputError, match="Use at least 4"):
         acclimate.adapt(**options(scenes, tmp_path, devices=2, batch_size=3))
+
+
+def test_processes_share_the_checks_and_choose_together(scenes, tmp_path):
+    summary = acclimate.adapt(**options(scenes, tmp_path, {"selection.every": 1}, method=None, devices=2))
+    assert [check.step for check in summary.selection.checks] == [0, 1, 2]
+    assert acclimate.load(tmp_path).info.origin.step == summary.delivered.step

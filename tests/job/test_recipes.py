@@ -159,7 +159,7 @@ def test_no_rule_changes_a_recipe_whatever_the_data(official, model):
     columns = {"boxes": source.boxes * [0.1, 0.01, 0.1, 0.01], "classes": source.classes, "ignored": source.ignored}
     source = replace(source, offsets=source.offsets * 900, **{k: v.repeat(900, 0) for k, v in columns.items()})
     settings, preset, cpu = (
-        Settings({"source": "s", "target": "t", "model": model}),
+        Settings({"source": "s", "target": "t", "model": model, "method": "aldi++"}),
         model_preset(model),
         torch.device("cpu"),
     )

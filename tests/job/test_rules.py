@@ -38,9 +38,11 @@ def test_the_papers_data_and_length_give_the_papers_settings(monkeypatch):
 
 
 def test_a_short_run_on_small_images_scales_them_down():
-    config = derived((256, 256), (18, 18), steps=400)
-    assert (config.model, config.image_size, config.detector.smallest_anchor) == ("rcnn-small", 256, 18)
-    assert (config.adapt.ema_rate, config.adapt.warmup_steps, config.augment.mask_block) == (0.98, 26, 6)
+    config = derived((256, 256), (20, 20), steps=400)
+    assert (config.model, config.image_size, config.detector.smallest_anchor) == ("rcnn-small", 256, 20)
+    assert (config.adapt.ema_rate, config.adapt.warmup_steps, config.augment.mask_block) == (0.98, 26, 7)
+    assert derived((256, 256), (15, 15)).image_size == 352
+    assert derived((256, 256), (10, 10)).image_size == 384
 
 
 @pytest.mark.parametrize(("side", "size", "stages"), [(1500, 320, 4), (300, 320, 3), (75, 480, 3), (10, 640, 3)])

@@ -160,7 +160,7 @@ def test_a_train_runs_config_can_be_adapted_from(scenes, tmp_path):
     values["set"] = {key: value for key, value in values["set"].items() if key.startswith("detector.")}
     acclimate.train(**values)
     summary = acclimate.adapt(config=tmp_path / "train" / "config.yaml", target=scenes / "target", out=tmp_path / "run")
-    assert (summary.method, summary.delivered.stage, summary.delivered.step) == ("aldi++", "adapt", 2)
+    assert (summary.method, summary.delivered.stage, summary.delivered.step) == ("auto", "adapt", 2)
     assert same_weights(tmp_path / "run", tmp_path / "train", "source_only.safetensors")
     assert yaml.safe_load((tmp_path / "run" / "config.yaml").read_text())["adapt"]["ema_rate"] < 0.5
 

@@ -61,7 +61,8 @@ def summarise(
     scores = {"source_only": Scores()}
     scores |= {name: Scores(**{role: headline(s) for role, s in of.scores.items()}) for name, of in scored.items()}
     config, log, before, after = plan.config, read_log(folder.log), scores["source_only"], scores["delivered"]
-    source_loss = math.inf if config.has_target_statistics else _TOLERATED_SOURCE_LOSS
+    is_for_target_alone = config.has_target_statistics or config.growth_of("adapt") > 1
+    source_loss = math.inf if is_for_target_alone else _TOLERATED_SOURCE_LOSS
     warnings = plan.warnings + warnings_of(plan.choice, plan.survey)
     warnings += [
         f"the delivered model scores {old - new:.1f} below {folder.source_only.name} on {title}. Consider using that."

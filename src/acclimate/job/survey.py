@@ -27,6 +27,8 @@ _LEAST_SOURCE_SCORE, _FEWEST_SURE = 20, 5
 _LEAST_RESEMBLANCE = 0.1
 # Where objects are rare, a second look takes this many times the images, and asks how sure the few answers are.
 _SECOND_LOOK, _LEAST_SURENESS = 4, 0.2
+# If the source is as hard to recognise in the target's colours, those are the cause.
+_MOST_IF_DISGUISED = 0.6
 _NOTABLY_LOWER = 0.8
 _ZOOM_STEP, _MOST_ZOOM_STEPS, _GAIN_TO_ZOOM = 2**0.5, 3, 1.3
 _MOST_SEPARABLE, _FEWEST_TO_SEPARATE, _COPIED_SHARE = 0.6, 24, 0.9
@@ -55,15 +57,19 @@ def survey(stored: StoredModel, config: Config, data: RunData, world: World) -> 
         zoom, on_target = _best_zoom(model, panel.target, sure, config.scale.measure, world)
         resemblance = resemblance_of(on_target) / max(1, zoom)  # An enlarged image has more room for false alarms.
         if resemblance < _LEAST_RESEMBLANCE:  # Murk, darkness or another stain may be all that hides the objects.
-            resemblance = max(resemblance, resemblance_of(_in_source_colours(model, panel, world)))
+            resemblance = max(resemblance, resemblance_of(_in_colours_of(on_source.images, model, panel.target, world)))
         if resemblance >= _LEAST_RESEMBLANCE:
             finding = "same" if zoom == 1 and _look_alike(model, config, data, world) else "shifted"
         else:
             zoom, on_target = 1, predict_on(model, sample_of(data.target, config, _SECOND_LOOK), world)
             is_sparse = _sureness(on_target, levels) >= _LEAST_SURENESS * _sureness(on_source, levels)
-            finding = "shifted" if config.task == "detection" and is_sparse else "unrelated"
+            disguised = resemblance_of(_in_colours_of(panel.target, model, on_source.images, world))
+            is_explained = config.task == "detection" and (is_sparse or disguised < _MOST_IF_DISGUISED)
+            finding = "shifted" if is_explained else "unrelated"
         if finding == "shifted" and config.task == "detection":
-            expected = seen(on_target) * np.bincount(above(on_source, usual).classes, minlength=len(usual)).astype(float)
+            expected = seen(on_target) * np.bincount(above(on_source, usual).classes, minlength=len(usual)).astype(
+                float
+            )
             thresholds = class_thresholds(usual, expected, on_target)
 
     measured: dict[str, Any] = {"scale.zoom": round(zoom, 2)} if config.scale.measure else {}
@@ -86,13 +92,10 @@ def _sureness(found: Predictions, levels: NDArray[np.float64]) -> float:
     return sure / _count(found, _PLAUSIBLE * levels) if sure >= _FEWEST_SURE else 0
 
 
-def _in_source_colours(model: Model, panel: Panel, world: World) -> Predictions:
+def _in_colours_of(like: ImageSet, model: Model, images: ImageSet, world: World) -> Predictions:
     def predict() -> Predictions:
-        assert panel.target is not None
-        colours = usual_colours(panel.source.images.paths)
-        return model.as_predictions(
-            panel.target, model.predict((recoloured(p, colours) for p in panel.target.paths), 0)
-        )
+        colours = usual_colours(like.paths)
+        return model.as_predictions(images, model.predict((recoloured(path, colours) for path in images.paths), 0))
 
     return world.from_leader(predict)
 

@@ -77,7 +77,9 @@ class Watch:
 
     def _read(self, step: int) -> None:
         model = self._load(self._folder.candidate(step))
-        source_val = headline(score_model(model, self._panel.source, self._world)[1])
+        # An enlargement is for the target's small objects, and would only hinder it on the source.
+        as_before = zoomed(model, self._plan.config.growth_of("adapt") ** -0.5)
+        source_val = headline(score_model(as_before, self._panel.source, self._world)[1])
         self._readings.append(self._reading(step, model, source_val))
         self._checks.append(self._judge.check(self._readings[-1], self._readings[0]))
 

@@ -71,7 +71,7 @@ def warnings_of(choice: Choice | None, survey: Survey | None) -> list[str]:
             "taught too. If the target has none, expect false boxes: --set distill.calibrate=false avoids them."
         )
     last = choice.checks[-1]
-    early = "" if choice.step else " It had only the burn-in, so `acclimate train` for as long may do better."
+    early = "" if choice.step else " It trained for less than the whole run, so `acclimate train` may do better."
     if last.fault:
         what = f"was stopped at step {last.step}" if choice.stopped else "went wrong by its last step"
         back = f"The model of step {choice.step}" if choice.step else "The source-only model"
