@@ -88,6 +88,7 @@ def test_a_threshold_falls_only_for_a_class_that_is_faint():
     faint = found((0, 0.9), (1, 0.25), (0, 0.3))
     assert thresholds(faint) == [0.5, 0.25]
     assert thresholds(faint, expected=6) == [0.5, 0.5]
+    assert thresholds(found((1, 0.95), (1, 0.25)), expected=90) == [0.5, 0.5]
     assert thresholds(found((0, 0.9), (1, 0.1))) == [0.5, 0.5]
     second_names = replace(faint, boxes=np.tile(faint.boxes[0], (3 * COUNT, 1)))
     assert thresholds(second_names) == [0.5, 0.5]

@@ -108,7 +108,7 @@ def _delivered(plan: Plan) -> Delivered:
     elif config.has_student:
         which = "the pruned network" if config.prunes else "the small student"
         which += ", as a running average of its weights" if averaged else "" if choice else " at its last step"
-    how = [rule_of(choice) if choice else "chosen without target labels"]
+    how = [rule_of(choice, config.target_train is not None) if choice else "chosen without target labels"]
     if config.labels != "source":
         how = ["trained on target labels as an upper bound", *(how if choice else [])]
     elif stage == "adapt":

@@ -23,7 +23,7 @@ from acclimate.training.world import World
 # Shares of a class's confidence level.
 _SURE, _PLAUSIBLE = 0.9, 0.3
 _LEAST_SOURCE_SCORE, _FEWEST_SURE = 20, 5
-# Unrelated images gave up to 0.06, and the hardest shift 0.16.
+# Unrelated photographs come to about half of this.
 _LEAST_RESEMBLANCE = 0.1
 # Where objects are rare, a second look takes this many times the images, and asks how sure the few answers are.
 _SECOND_LOOK, _LEAST_SURENESS = 4, 0.2
@@ -66,11 +66,9 @@ def survey(stored: StoredModel, config: Config, data: RunData, world: World) -> 
             disguised = resemblance_of(_in_colours_of(panel.target, model, on_source.images, world))
             is_explained = config.task == "detection" and (is_sparse or disguised < _MOST_IF_DISGUISED)
             finding = "shifted" if is_explained else "unrelated"
-        if finding == "shifted" and config.task == "detection":
-            expected = seen(on_target) * np.bincount(above(on_source, usual).classes, minlength=len(usual)).astype(
-                float
-            )
-            thresholds = class_thresholds(usual, expected, on_target)
+        if finding == "shifted" and config.task == "detection" and config.distill.calibrate:
+            counts = np.bincount(above(on_source, usual).classes, minlength=len(usual)).astype(np.float64)
+            thresholds = class_thresholds(usual, seen(on_target) * counts, on_target)
 
     measured: dict[str, Any] = {"scale.zoom": round(zoom, 2)} if config.scale.measure else {}
     measured |= {"distill.class_thresholds": thresholds.round(3).tolist()} if config.distill.calibrate else {}
@@ -78,8 +76,9 @@ def survey(stored: StoredModel, config: Config, data: RunData, world: World) -> 
     is_useless = finding == "unrelated" or (finding == "copies" and not config.has_student)
     adapts = not is_useless or config.selection.rule != "label-free" or config.has_other_labels
     faint = [model.classes[index].name for index in np.flatnonzero(thresholds < _NOTABLY_LOWER * usual)]
-    found = Survey(finding=finding, images=len(panel.target), resemblance=resemblance, adapts=adapts)
-    return found.model_copy(update={"faint_classes": faint * config.distill.calibrate}), measured
+    return Survey(
+        finding=finding, images=len(panel.target), resemblance=resemblance, adapts=adapts, faint_classes=faint
+    ), measured
 
 
 def _count(found: Predictions, thresholds: NDArray[np.float64]) -> int:

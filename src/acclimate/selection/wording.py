@@ -8,13 +8,14 @@ _WEAK_RESEMBLANCE = 0.25
 _MEASURE_IT = "To measure it, label a few dozen target images and pass them as --target-val."
 
 
-def rule_of(choice: Choice) -> str:
+def rule_of(choice: Choice, has_trained_on_target_labels: bool) -> str:
     """It follows the name of the model."""
     among = f"among {count(len(choice.checks), 'candidate')}"
+    unlabelled = f"chosen without {'further' if has_trained_on_target_labels else 'target'} labels {among}"
     return {
-        "agreement": f"chosen without target labels {among}, by what each kept and how well it agrees with the others",
-        "consensus": f"chosen {among} with no labels to score them on, by how well each agrees with the others",
-        "source_val": f"chosen {among} by its score on the source",
+        "agreement": f"{unlabelled}, by what each kept and how well it agrees with the others",
+        "consensus": f"{unlabelled}, by how well each agrees with the others",
+        "source_val": f"{unlabelled}, by its score on the source",
         "target_val": f"chosen {among} on the target labels of --target-val",
         "nothing": "since the target gave nothing to adapt to",
     }[choice.basis]
@@ -51,9 +52,8 @@ def evidence_of(choice: Choice, survey: Survey | None) -> str:
 def warnings_of(choice: Choice | None, survey: Survey | None) -> list[str]:
     warnings = []
     if survey is not None and survey.finding == "unrelated":
-        outcome = "Adaptation went ahead all the same." if survey.adapts else (
-            "The source-only model is delivered. If they do show them, adapt with --target-val or --target-train."
-        )  # fmt: skip
+        remedy = "The source-only model is delivered. If they do show them, adapt with --target-val or --target-train."
+        outcome = "Adaptation went ahead all the same." if survey.adapts else remedy
         warnings.append(
             f"the target seems unrelated to the source: the source-only model is sure of {survey.resemblance:.0%} as "
             f"much there as on the source. Check that its images show the source's classes. {outcome}"
