@@ -65,3 +65,9 @@ def test_a_timm_backbone_brings_its_weights_and_pixel_statistics(scenes, tmp_pat
 def test_the_own_backbone_cannot_be_frozen(scenes, tmp_path):
     with pytest.raises(InputError, match="are for a timm backbone"):
         acclimate.adapt(**yolo_options(scenes, tmp_path, {"detector.frozen_norms": True}))
+
+
+def test_the_default_method_has_yolos_terms_and_selects(scenes, tmp_path):
+    summary = acclimate.adapt(**options(scenes, tmp_path, model="yolov5n", method=None) | {"set": {}})
+    assert {"loss_hard_objectness", "loss_hard_class", "loss_hard_box"} <= log_of(tmp_path)[-1].keys()
+    assert [check.step for check in summary.selection.checks] == [0, 2]
