@@ -1,54 +1,55 @@
-"""Target AP50 of a time-limited run over several seeds, beside its twin: source-only for the same number of steps.
+"""Target AP50 of `adapt` over several seeds, beside `train` with the same time limit.
 
-    python benchmarks/accuracy.py DATA --out DIR [--minutes 4] [--seeds 0 1 2] [--method aldi++]
+    python benchmarks/accuracy.py DATA --out DIR [--minutes 10] [--seeds 0 1 2] [--method auto]
 
-DATA holds `source_train.json`, `target_test.json` and a folder `target_train`. Run it on an idle machine.
+DATA holds `source_train.json`, `source_val.json`, `target_test.json` and a folder `target_train`. Run it on an idle
+machine. `acclimate compare` makes the steps equal instead of the time.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 
-def run(out: Path, *arguments: object) -> dict[str, Any]:
+def run(out: Path, *arguments: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its scores and its settings."""
     subprocess.run(
         [sys.executable, "-m", "acclimate", *map(str, arguments), "--out", out], check=True, stdout=sys.stderr
     )
-    return json.loads((out / "summary.json").read_text())["scores"]
+    return json.loads((out / "summary.json").read_text())["scores"], yaml.safe_load((out / "config.yaml").read_text())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--minutes", type=float, default=4)
+    parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--method", default="aldi++")
+    parser.add_argument("--method", default="auto")
     args = parser.parse_args()
 
-    print("seed  seconds  burn-in steps  steps  burn-in   twin  adapted")
+    print("seed  steps of train  steps of adapt   train   adapt")
     for seed in args.seeds:
-        out, started = args.out / f"seed-{seed}", time.monotonic()
-        scores = run(
-            out,
-            *("adapt", "--source", args.data / "source_train.json", "--target", args.data / "target_train"),
-            *("--target-test", args.data / "target_test.json", "--method", args.method),
-            *("--minutes", args.minutes, "--seed", seed),
+        shared = ["--source", args.data / "source_train.json", "--source-val", args.data / "source_val.json"]
+        shared += ["--target-test", args.data / "target_test.json", "--minutes", args.minutes, "--seed", seed]
+        alone, its = run(args.out / f"train-{seed}", "train", *shared)
+        adapted, own = run(
+            args.out / f"adapt-{seed}",
+            "adapt",
+            *shared,
+            "--target",
+            args.data / "target_train",
+            "--method",
+            args.method,
         )
-        seconds, config = time.monotonic() - started, yaml.safe_load((out / "config.yaml").read_text())
-        twin = run(out / "twin", "train", "--config", out / "config.yaml", "--model", out / "source_only.safetensors")
-        figures = (of["target_test"] for of in (scores["source_only"], twin["delivered"], scores["delivered"]))
-        print(
-            f"{seed:>4}{seconds:>9.0f}{config['burn_in_steps']:>15}{config['steps']:>7}",
-            *(f"{figure:>7.1f}" for figure in figures),
-            flush=True,
-        )
+        steps = f"{own['burn_in_steps']} + {own['steps']}"
+        scores = (f"{of['delivered']['target_test']:>7.1f}" for of in (alone, adapted))
+        print(f"{seed:>4}{its['burn_in_steps']:>16}{steps:>16}", *scores, flush=True)
 
 
 if __name__ == "__main__":
