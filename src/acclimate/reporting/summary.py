@@ -73,7 +73,7 @@ class Summary(BaseModel):
     def notes(self) -> list[str]:
         origin = f"from {self.delivered.stage} step {self.delivered.step}" if self.delivered.step else "as it was given"
         notes = [f"Delivered: {self.delivered.rule}, {origin}."]
-        notes += [f"Evidence on the target. {self.delivered.evidence}"] if self.delivered.evidence else []
+        notes += [f"Evidence behind this choice. {self.delivered.evidence}"] if self.delivered.evidence else []
         if self._adapts and "twin" not in self.scores and self.delivered.stage == "adapt":
             notes.append(
                 "Training for longer helps by itself. For the gain from adaptation alone, `acclimate compare` sets a "
