@@ -1,11 +1,17 @@
 """Noticing the same picture in a set that is trained on and a set that is scored, or in two classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from acclimate.data.messages import Notify, count
-from acclimate.data.probing import ImageProbe
+from acclimate.data.probing import ImageFacts, ImageProbe
 from acclimate.data.records import LabelledSet
+
+
+def count_copies(paths: Iterable[Path], others: Iterable[Path], facts: Mapping[Path, ImageFacts]) -> int:
+    """How many of the images have the bytes of one among the others."""
+    digests = {facts[path].digest for path in others}
+    return sum(facts[path].digest in digests for path in paths)
 
 
 def notice_shared_images(

@@ -48,13 +48,6 @@ class RunData:
             role: self._fingerprint(of) for role, of in vars(self).items() if isinstance(of, LabelledSet | ImageSet)
         }
 
-    def shared_images(self, first: LabelledSet | None, second: LabelledSet | None) -> int:
-        """How many images of the first set have the bytes of one in the second."""
-        if first is None or second is None:
-            return 0
-        digests = {self.image_facts[path].digest for path in second.images.paths}
-        return sum(self.image_facts[path].digest in digests for path in first.images.paths)
-
     def _fingerprint(self, data: LabelledSet | ImageSet) -> str:
         digest = hashlib.sha256()
         for path in (data.images if isinstance(data, LabelledSet) else data).paths:

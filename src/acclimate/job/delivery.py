@@ -36,10 +36,12 @@ def adapted(network: Detector, info: ModelInfo, config: Config, step: int) -> St
     return StoredModel(network, info.model_copy(update=changes))
 
 
-def deliver_unadapted(networks: Sequence[Detector], plan: Plan, folder: RunFolder, steps: int) -> None:
+def deliver_unadapted(networks: Sequence[Detector], plan: Plan, folder: RunFolder) -> None:
+    steps = plan.source_only_steps
     if len(networks) > 1:
         save_model(unadapted(networks[0], plan.model, plan.config, steps), folder.teacher)
-    save_model(unadapted(networks[-1], plan.models[-1], plan.config, steps), folder.source_only)
+    if plan.spends_adaptation_on_source:  # Otherwise the burn-in's file is this model already.
+        save_model(unadapted(networks[-1], plan.models[-1], plan.config, steps), folder.source_only)
     _copy(folder.source_only, folder.model)
 
 

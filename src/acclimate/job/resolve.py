@@ -11,6 +11,7 @@ from acclimate.config.flat import DATA_KEYS
 from acclimate.data.data_set import DataSet
 from acclimate.data.draws import seeded
 from acclimate.data.messages import count, quoted
+from acclimate.data.overlap import count_copies
 from acclimate.data.probing import ImageProbe
 from acclimate.data.pseudo_labels import read_pseudo_labels
 from acclimate.data.run_data import RunData, read_run_data
@@ -155,7 +156,9 @@ def _warn_of_leaks(settings: Settings, data: RunData) -> None:
     if config.uses_outside_labels and config.pseudo_labels == config.target_test:
         settings.warnings.append("--pseudo-labels are those of --target-test, so scores on it are an upper bound.")
     for (used, first), (scored, second) in combinations((sets | {"--target-test": data.target_test}).items(), 2):
-        if config.steps and (shared := data.shared_images(second, first)):
+        if not (config.steps and first and second):
+            continue
+        if shared := count_copies(second.images.paths, first.images.paths, data.image_facts):
             settings.warnings.append(
                 f"{scored} shares {count(shared, 'image')} with {used}, so scores on it are an upper bound."
             )

@@ -108,7 +108,7 @@ class Stages:
             self.plan = self.plan.model_copy(
                 update={"choice": Choice(step=0, basis="nothing") if config.steps else None}
             )
-            deliver = partial(deliver_unadapted, networks, self.plan, self.folder, self.plan.source_only_steps)
+            deliver = partial(deliver_unadapted, networks, self.plan, self.folder)
         self.world.from_leader(deliver)
         self._amend()
         self.world.from_leader(self.folder.remove_candidates)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from acclimate.config import Config
 from acclimate.data.colours import recoloured, usual_colours
+from acclimate.data.overlap import count_copies
 from acclimate.data.records import ImageSet, Predictions
 from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
@@ -101,9 +102,8 @@ def _in_colours_of(like: ImageSet, model: Model, images: ImageSet, world: World)
 
 def _is_copied(data: RunData) -> bool:
     assert data.target is not None
-    sets = (of for of in (data.source, data.source_val) if of)
-    known = {data.image_facts[path].digest for of in sets for path in of.images.paths}
-    return bool(np.mean([data.image_facts[path].digest in known for path in data.target.paths]) >= _COPIED_SHARE)
+    known = (path for of in (data.source, data.source_val) if of for path in of.images.paths)
+    return count_copies(data.target.paths, known, data.image_facts) / len(data.target) >= _COPIED_SHARE
 
 
 def _best_zoom(

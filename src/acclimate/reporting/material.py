@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from acclimate.config import Config
+from acclimate.data.overlap import count_copies
 from acclimate.data.probing import ImageFacts
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.reporting.scored import Scored
@@ -35,8 +36,7 @@ class Material:
 
     def shared_images(self, role: str, other: str) -> int:
         """How many images of one set have the bytes of one in the other."""
-        digests = {self.image_facts[path].digest for path in self.images(other).paths}
-        return sum(self.image_facts[path].digest in digests for path in self.images(role).paths)
+        return count_copies(self.images(role).paths, self.images(other).paths, self.image_facts)
 
     def first_of(self, *roles: str) -> str | None:
         return next((role for role in roles if role in self.sets), None)
