@@ -1,0 +1,110 @@
+"""The inputs and runs that `speed.py` measures on. Each is made when it is first needed."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import acclimate
+from common.inputs import Shape, write_classification_set, write_detection_set, write_guesses
+from common.measuring import Cost, run_python
+
+SMALL = "small"
+INPUTS = (SMALL, "many-images", "large-images", "500-boxes", "200-classes")
+IMAGE_SIZE = 192
+CLASSIFIED = Shape(images=64, width=96, height=96, boxes=1, classes=4)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of Acclimate, which can be made as a command or as a Python call."""
+
+    name: str
+    arguments: tuple[Path, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def in_python(self) -> Any:
+        return getattr(acclimate, self.name)(*self.arguments, **self.options)
+
+    def as_command(self) -> Cost:
+        return run_python("-m", "acclimate", self.name, *self.arguments, *self._flags()).cost
+
+    def _flags(self) -> Iterator[object]:
+        for name, value in self.options.items():
+            yield f"--{name.replace('_', '-')}"
+            if isinstance(value, dict):
+                yield from (f"{key}={json.dumps(setting)}" for key, setting in value.items())
+            elif value is not True:
+                yield value
+
+
+@dataclass(frozen=True)
+class Workbench:
+    """The small input has `images` images. A run adapts for `steps` steps."""
+
+    folder: Path
+    images: int
+    steps: int
+    device: str
+
+    def shape(self, name: str, times_the_images: int = 1) -> Shape:
+        small = Shape(self.images * times_the_images)
+        larger = (
+            replace(small, images=10 * small.images),
+            replace(small, width=2024, height=1518),
+            replace(small, boxes=500),
+            replace(small, classes=200),
+        )
+        return dict(zip(INPUTS, (small, *larger), strict=True))[name]
+
+    def labels(self, shape: Shape, seed: int = 0) -> Path:
+        """A COCO file. Its images are in the folder of the same name."""
+        file = self._place(shape, f"seed-{seed}.json")
+        return file if file.exists() else write_detection_set(file.with_suffix(""), shape, seed)
+
+    def pictures(self, shape: Shape, seed: int = 0) -> Path:
+        return self.labels(shape, seed).with_suffix("")
+
+    def guesses(self, shape: Shape) -> Path:
+        file = self._place(shape, "guesses.json")
+        return file if file.exists() else write_guesses(file, shape)
+
+    def classified(self, seed: int) -> Path:
+        folder = self._place(CLASSIFIED, f"seed-{seed}")
+        return folder if folder.exists() else write_classification_set(folder, CLASSIFIED, seed)
+
+    def adapting(self, source: Path, target: Path, out: Path, settings: dict[str, Any], **options: Any) -> Call:
+        """A short run at one image size. Its rate is so low that the network stays as it starts."""
+        settings = {"augment.multi_scale": False, "optimizer.learning_rate": 1e-7} | settings
+        options = {"burn_in_steps": 1, "steps": self.steps, "weights": "none", "device": self.device} | options
+        places = {"source": source, "target": target, "out": out, "overwrite": True}
+        return Call("adapt", options=places | options | {"set": settings})
+
+    def adapting_detector(self, shape: Shape, out: Path, settings: dict[str, Any], **options: Any) -> Call:
+        """An untrained detector scores about chance. With that as its least score, it finds as much as it may."""
+        settings = {"detector.min_score": chance(shape)} | settings
+        return self.adapting(
+            self.labels(shape), self.pictures(shape, 1), out, settings, image_size=IMAGE_SIZE, **options
+        )
+
+    def default_run(self, shape: Shape) -> Call:
+        """The default detector and method, scored on the target too."""
+        settings = {"distill.calibrate": False, "distill.threshold": chance(shape)}
+        return self.adapting_detector(shape, self._place(shape, "run"), settings, target_test=self.labels(shape, 1))
+
+    def finished_run(self, shape: Shape) -> Path:
+        run = self._place(shape, "run")
+        if not (run / "summary.json").exists():
+            self.default_run(shape).in_python()
+        return run
+
+    def _place(self, shape: Shape, name: str) -> Path:
+        folder = self.folder / f"{shape.images}-of-{shape.width}x{shape.height}-{shape.boxes}-boxes-{shape.classes}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / name
+
+
+def chance(shape: Shape) -> float:
+    """The mean score of a class, among which is the background."""
+    return round(1 / (shape.classes + 1), 5)
