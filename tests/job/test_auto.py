@@ -13,7 +13,7 @@ from tiny_runs import log_of, options, same_weights
 import acclimate
 from acclimate.demonstration.scenes import write_set
 from acclimate.errors import Interrupted
-from acclimate.job.watch import Watch
+from acclimate.job.selecting.watch import Watch
 
 
 @pytest.fixture(scope="module")

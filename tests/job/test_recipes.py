@@ -18,7 +18,7 @@ from acclimate.data.loader import training_sizes
 from acclimate.data.reading import read_labelled
 from acclimate.data.run_data import read_run_data
 from acclimate.errors import InputError
-from acclimate.job import rules
+from acclimate.job import rules, schedule
 from acclimate.job.settings import Settings
 from acclimate.job.start import Start
 
@@ -168,8 +168,8 @@ def test_no_rule_changes_a_recipe_whatever_the_data(official, model):
     before = as_json(settings.config)
     rules.derive_from_hardware(settings, cpu)
     rules.derive_from_source(settings, source, cpu, Start(None, preset.base_rate))
-    rules.derive_steps(settings, source, cpu)
-    rules.derive_schedule(settings)
+    schedule.derive_steps(settings, source, cpu)
+    schedule.derive_schedule(settings)
     assert as_json(settings.config) == before and set(settings.reasons) <= {"workers"}
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from acclimate.data.records import Category, ImageSet, LabelledSet
-from acclimate.job import rules
+from acclimate.job import rules, schedule
 from acclimate.job.settings import Settings
 from acclimate.job.start import apply_model
 
@@ -23,8 +23,8 @@ def derived(image, box, per_image=5, device="cpu", **given):
     rules.derive_from_hardware(settings, device)
     start = apply_model(settings, device.type)
     rules.derive_from_source(settings, source, device, start)
-    rules.derive_steps(settings, source, device)
-    rules.derive_schedule(settings)
+    schedule.derive_steps(settings, source, device)
+    schedule.derive_schedule(settings)
     return settings.config
 
 

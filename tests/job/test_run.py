@@ -167,7 +167,7 @@ def test_a_train_runs_config_can_be_adapted_from(scenes, tmp_path):
 
 def test_options_never_drop_what_the_user_wrote(tmp_path):
     (tmp_path / "mine.yaml").write_text("source: a.json\nmodel: rcnn-r50\noptimizer: {learning_rate: 5e-5}\n")
-    merged, _ = merge_request({"model": "rcnn-small"}, tmp_path / "mine.yaml")
+    merged = merge_request({"model": "rcnn-small"}, tmp_path / "mine.yaml").given
     assert merged == {"source": str(tmp_path / "a.json"), "model": "rcnn-small", "optimizer.learning_rate": "5e-5"}
 
 

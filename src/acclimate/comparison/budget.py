@@ -94,7 +94,7 @@ def _measure(run: Run, seconds: float) -> _Cost:
     given = as_json(config) | {"recipe": None}
     given |= {key: "weak" for key in views if given[key] == "translated"}
     world = World(choose_device(config.device))
-    resolved = resolve(job.Request(given, Path(), False, False, False, began), world, data)
+    resolved = resolve(job.Request(given, Path(), began), world, data)
     start = time.monotonic() - began + _RUN_SECONDS + _IMAGE_SECONDS * len(data.image_facts)
     steps, scoring = time_run(resolved, world, seconds)
     # Processes on a CPU only share its cores.

@@ -20,7 +20,7 @@ _SUBJECTS = {"method": "the run", "twin": "the twin", "oracle": "the oracle"}
 
 def _summary(folder: ComparisonFolder, run: Run) -> Summary | None:
     place = RunFolder(folder.runs / run.name)
-    return Summary.model_validate_json(place.summary.read_bytes()) if place.is_finished() else None
+    return place.read_summary() if place.is_finished() else None
 
 
 def collect(plan: Plan, folder: ComparisonFolder, failures: Mapping[str, str]) -> Comparison:

@@ -10,15 +10,14 @@ from acclimate.comparison.folder import Lengths
 from acclimate.comparison.request import Request
 from acclimate.comparison.rows import Row, naming, trains_student_alone
 from acclimate.comparison.runs import Inputs
-from acclimate.comparison.twins import without_target
 from acclimate.config import STEP_KEYS, Config
-from acclimate.config.flat import DATA_KEYS, to_config
+from acclimate.config.flat import DATA_KEYS, to_config, without_target
 from acclimate.config.presets import is_named_model
 from acclimate.hardware import choose_device
 from acclimate.job import request as job
-from acclimate.job import rules
 from acclimate.job.methods import method_settings
 from acclimate.job.resolve import resolve
+from acclimate.job.schedule import derive_schedule, derive_steps
 from acclimate.job.settings import Settings
 from acclimate.job.start import is_trained
 from acclimate.training.world import World
@@ -44,7 +43,7 @@ class Draft:
             settings.derive(key, steps, "as in all rows")
         if self.makes_up_for_burn_in:
             settings.overrule("steps", settings.config.steps + lengths.burn_in_steps, "with those of the burn-in")
-        rules.derive_schedule(settings)
+        derive_schedule(settings)
         return settings.config
 
 
@@ -68,7 +67,7 @@ def usual_lengths(request: Request, first: Draft) -> Lengths:
     given = {"burn_in_steps": 0} if is_trained(config) and is_trained(config.of_delivered) else {}
     given |= {key: request.shared[key] for key in STEP_KEYS.values() if key in request.shared}
     settings = Settings({"source": config.source, "method": "source-only", "batch_size": config.batch_size, **given})
-    rules.derive_steps(settings, first.inputs.data.source, first.world.device)
+    derive_steps(settings, first.inputs.data.source, first.world.device)
     return Lengths(burn_in_steps=settings.config.burn_in_steps, steps=settings.config.steps)
 
 
@@ -76,7 +75,7 @@ def _draft(request: Request, row: Row, seed: int, known: dict[str, Inputs]) -> D
     given = _given(request.shared, row) | {"seed": seed}
     layout = to_config(given)
     world = World(choose_device(layout.device), size=layout.devices)
-    asked = job.Request(given, request.folder.runs, False, False, False, request.started)
+    asked = job.Request(given, request.folder.runs, request.started)
     key = json.dumps([given.get(name) for name in _DECIDE_THE_DATA], default=str)
     if key not in known:  # Target labels are read only for an oracle.
         reader = {name: given[name] for name in (*_DECIDE_THE_DATA, "model", "weights") if name in given}

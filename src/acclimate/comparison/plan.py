@@ -17,9 +17,9 @@ from acclimate.config.flat import DATA_KEYS, as_json, to_config
 from acclimate.errors import InputError
 from acclimate.job.effects import idle_keys, require_effect
 from acclimate.job.networks import starting_models
-from acclimate.job.resolve import require_objectives, require_workable
 from acclimate.job.start import stored_start
 from acclimate.job.supply import build_feed
+from acclimate.job.workable import require_objectives, require_workable
 from acclimate.models.store import StoredModel
 
 _ALWAYS_WELCOME = {*DATA_KEYS, *STEP_KEYS.values(), "seed", "student.model"}

@@ -79,7 +79,6 @@ class Training:
                 folder.path,
                 resume=resume,
                 overwrite=not resume,
-                single_stage=False,
                 started=time.monotonic(),
                 scores_start=False,
                 stop_at=self._stop_at,

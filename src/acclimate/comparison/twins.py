@@ -1,20 +1,13 @@
 """The fair baselines of a method, by the rule of the ALDI paper: all that it has, but for the target images."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from acclimate.config import STAGES, Config
-from acclimate.config.flat import as_json
+from acclimate.config.flat import as_json, without_target
 
 OracleKind = Literal["target", "pooled"]
 
 _SUPERVISED_METHODS = {"source": "source-only", "target": "oracle", "pooled": "oracle-pooled"}
-_TARGET_KEYS = ("target", "target_share", "teacher", "target_val", "pseudo_labels")
-_TARGET_SECTIONS = ("distill.", "align.", "uda.", "kd.", "student.", "translation.", "scale.", "selection.")
-
-
-def without_target(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: v for key, v in values.items() if key not in _TARGET_KEYS and not key.startswith(_TARGET_SECTIONS)}
 
 
 def twin_of(config: Config, labels: str) -> dict[str, Any]:

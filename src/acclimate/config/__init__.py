@@ -4,9 +4,11 @@ from acclimate.config.augment import Augment, Augmentation
 from acclimate.config.base import LossTerm, Section, Side, Spec, Task
 from acclimate.config.classifier import ClassifierSpec
 from acclimate.config.families import SPECS, AnySpec
+from acclimate.config.keys import LAYOUT_KEYS, MEASURED_KEYS, STAGES, STEP_KEYS, StageName
 from acclimate.config.method import Align, Distill, Stage
+from acclimate.config.optimizer import Optimizer
 from acclimate.config.rcnn import RcnnSpec
-from acclimate.config.run import LAYOUT_KEYS, MEASURED_KEYS, STAGES, STEP_KEYS, Config, Optimizer, StageName
+from acclimate.config.run import Config
 from acclimate.config.selection import Scale, Selection
 from acclimate.config.shrinking import Kd, Uda
 from acclimate.options import Precision

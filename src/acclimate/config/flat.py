@@ -17,6 +17,8 @@ DATA_KEYS = (
     *("target_val", "target_train", "pseudo_labels"),
 )
 PATH_KEYS = (*DATA_KEYS, "translation.source", "translation.target")
+_TARGET_KEYS = ("target", "target_share", "teacher", "target_val", "pseudo_labels")
+_TARGET_SECTIONS = ("distill.", "align.", "uda.", "kd.", "student.", "translation.", "scale.", "selection.")
 _SPEC_KEYS = {family: [f"detector.{name}" for name in spec.model_fields] for family, spec in SPECS.items()}
 KEYS = tuple(
     dict.fromkeys([*flatten(Config(source=Path()).model_dump()), *(k for keys in _SPEC_KEYS.values() for k in keys)])
@@ -74,6 +76,11 @@ def to_config(flat: Mapping[str, Any]) -> Config:
 
 def as_json(config: Config) -> dict[str, Any]:
     return flatten(config.model_dump(mode="json"))
+
+
+def without_target(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the target, and without all that says how it is learned from."""
+    return {key: v for key, v in values.items() if key not in _TARGET_KEYS and not key.startswith(_TARGET_SECTIONS)}
 
 
 def parse_assignments(items: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:

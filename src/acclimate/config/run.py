@@ -13,27 +13,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from acclimate.config.augment import Augment
 from acclimate.config.base import Section, Side, Task
 from acclimate.config.families import AnySpec
+from acclimate.config.keys import STAGES, StageName
 from acclimate.config.method import Align, Distill, Stage
+from acclimate.config.optimizer import Optimizer
 from acclimate.config.rcnn import RcnnSpec
 from acclimate.config.selection import Scale, Selection
 from acclimate.config.shrinking import Kd, Uda
 from acclimate.config.translation import Translation
 from acclimate.options import Precision
-
-StageName = Literal["burn_in", "adapt"]
-
-
-class Optimizer(Section):
-    name: Literal["sgd", "adamw"] = "sgd"
-    learning_rate: PositiveFloat = 0.01
-    schedule: Literal["constant", "step", "cosine", "inverse"] = "constant"
-    backbone_factor: NonNegativeFloat = 1
-    layer_decay: Annotated[float, Field(gt=0, le=1)] = 1
-    weight_decay: NonNegativeFloat = 1e-4
-    decay_norms: bool = False
-    nesterov: bool = False
-    clip_norm: PositiveFloat | None = None
-    clip_value: PositiveFloat | None = None
 
 
 class Config(Section):
@@ -201,16 +188,3 @@ class Config(Section):
 
     def steps_of(self, name: StageName) -> int:
         return self.burn_in_steps if name == "burn_in" else self.steps
-
-
-STAGES: tuple[StageName, ...] = ("burn_in", "adapt")
-STEP_KEYS: dict[StageName, str] = {"burn_in": "burn_in_steps", "adapt": "steps"}
-
-# With each switch, a run measures that setting after its burn-in.
-MEASURED_KEYS = {"scale.measure": "scale.zoom", "distill.calibrate": "distill.class_thresholds"}
-
-# These say how the work is laid out on the hardware, not what is computed, so a resumed run may change them.
-# Only dropout and batch norms that train depend on the devices and the micro-batch.
-LAYOUT_KEYS = frozenset(
-    {"device", "devices", "micro_batch_size", "workers", "cache_gb", "checkpoint_seconds", "evaluate_every"}
-)

@@ -11,13 +11,13 @@ from acclimate.data.run_data import RunData
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.hardware import reusing_freed_memory
+from acclimate.job.final_scores import MEASURING_SECONDS
 from acclimate.job.networks import starting_models, trainer_for
-from acclimate.job.panel import Panel
 from acclimate.job.reporting import report_seconds
 from acclimate.job.resolve import Resolved
-from acclimate.job.rules import panel_size
+from acclimate.job.schedule import panel_size
+from acclimate.job.selecting.panel import Panel
 from acclimate.job.settings import Settings
-from acclimate.job.sizes import MEASURING_SECONDS
 from acclimate.job.start import has_source_only_model
 from acclimate.job.supply import build_feed
 from acclimate.models.store import StoredModel
@@ -122,7 +122,7 @@ def _median_step(trainer: Trainer, feed: Feed, seconds: float) -> float:
     ends: list[float] = []  # The first step warms the caches, and is not counted.
     with reusing_freed_memory(), feed.batches(trainer) as batches:
         while len(ends) < 2 or not trainer.world.any(len(ends) > _MEASURED_STEPS or ends[-1] - ends[0] > seconds)[0]:
-            trainer.step(next(batches))
+            _ = trainer.step(next(batches)).values  # Reading them waits for a GPU to finish the step.
             ends.append(time.monotonic())
     durations = sorted(after - before for before, after in pairwise(ends))
     return durations[(len(durations) - 1) // 2]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -24,6 +24,14 @@ _CHOSEN_COMMENT = (
 )
 
 
+class Merged(NamedTuple):
+    """`typed` has the keys that no run wrote, and `inherited` those that an earlier run derived."""
+
+    given: dict[str, Any]
+    typed: frozenset[str]
+    inherited: frozenset[str] = frozenset()
+
+
 def config_text(config: Config, given: Mapping[str, Any]) -> str:
     # With the step counts in the file, a time limit could only make a repeat differ.
     config = config.model_copy(update={"minutes": None})
@@ -32,16 +40,35 @@ def config_text(config: Config, given: Mapping[str, Any]) -> str:
     return HEADER + settings + _CHOSEN_COMMENT + yaml.safe_dump({"chosen": chosen}, default_flow_style=None)
 
 
-def merge_request(
-    options: Mapping[str, Any], file: Path | None, any_method: bool = False
-) -> tuple[dict[str, Any], frozenset[str]]:
-    """Options over a config file, and the keys that no run wrote. Paths in the file start from its folder.
+def merge_request(options: Mapping[str, Any], file: Path | None, any_method: bool = False) -> Merged:
+    """Options over a config file. Paths in the file start from its folder.
 
     With `any_method`, the result is to be shared by several methods, and so holds nothing of the run's own.
     """
     options = with_absolute_paths(options, Path.cwd())
     if file is None:
-        return options, frozenset(options)
+        return Merged(options, frozenset(options))
+    stored, chosen = _read(file)
+    if not chosen:  # A run lists at least its source, so this file is the user's own.
+        return Merged(stored | options, frozenset(stored | options))
+
+    for switch, key in MEASURED_KEYS.items():
+        if stored.get(switch):  # They belong to that run's model and target.
+            stored.pop(key, None)
+    # A size that the user chose is a limit to enlargement. One that was derived is not, which None says.
+    stored.setdefault("scale.largest_size", None)
+    if stored["scale.largest_size"] is None and "image_size" in (*chosen, *options):
+        del stored["scale.largest_size"]
+    outdated = outdated_keys(stored, options, chosen) | (keys_of_the_method(stored, chosen) if any_method else set())
+    if outdated:
+        sections = dict.fromkeys(key.partition(".")[0] for key in stored if key in outdated)
+        notify(f"The options change the run of {file}, so settings are derived again for: {', '.join(sections)}.")
+        stored = {key: value for key, value in stored.items() if key not in outdated}
+    return Merged(stored | options, frozenset(options), frozenset(stored.keys() - {*chosen, *options}))
+
+
+def _read(file: Path) -> tuple[dict[str, Any], list[str]]:
+    """The settings by dotted key, and the keys that the file lists as chosen."""
     content = read_settings(file)
     if not isinstance(content, dict) or not isinstance(chosen := content.pop("chosen", []), list):
         raise InputError(f"{file}: a config file holds lines of `key: value`, like a run's config.yaml.")
@@ -50,16 +77,7 @@ def merge_request(
         to_config(stored)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
-    for switch, key in MEASURED_KEYS.items():
-        if chosen and stored.get(switch):  # They belong to that run's model and target.
-            stored.pop(key, None)
-    outdated = outdated_keys(stored, options, chosen) if chosen else set()
-    outdated |= keys_of_the_method(stored, chosen) if chosen and any_method else set()
-    if outdated:
-        sections = dict.fromkeys(key.partition(".")[0] for key in stored if key in outdated)
-        notify(f"The options change the run of {file}, so settings are derived again for: {', '.join(sections)}.")
-        stored = {key: value for key, value in stored.items() if key not in outdated}
-    return stored | options, frozenset(options if chosen else stored | options)
+    return stored, [str(key) for key in chosen]
 
 
 def with_absolute_paths(values: Mapping[str, Any], base: Path) -> dict[str, Any]:

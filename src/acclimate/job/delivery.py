@@ -2,12 +2,13 @@
 
 import random
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from acclimate.config import Config
+from acclimate.config import Config, StageName
 from acclimate.data.batch import Images
 from acclimate.data.records import ImageSet
 from acclimate.deploy.model import Model
@@ -16,6 +17,7 @@ from acclimate.job.folder import Plan, RunFolder
 from acclimate.models.protocol import Detector
 from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
 from acclimate.objectives.norms import estimate_statistics
+from acclimate.training.trainer import state_name
 
 _IMAGES_FOR_STATISTICS = 16
 
@@ -34,6 +36,17 @@ def adapted(network: Detector, info: ModelInfo, config: Config, step: int) -> St
     if (sizes := config.sizes_in("adapt")) != config.sizes_in("burn_in"):
         changes["preprocessing"] = info.preprocessing.model_copy(update=sizes)
     return StoredModel(network, info.model_copy(update=changes))
+
+
+def as_saved(network: Detector, info: ModelInfo, config: Config, stage: StageName, step: int) -> StoredModel:
+    return (adapted if stage == "adapt" else unadapted)(network, info, config, step)
+
+
+def delivered_so_far(plan: Plan, checkpoint: Mapping[str, Any]) -> StoredModel:
+    """The average of the smallest network, as an unfinished run last saved it."""
+    network, state = plan.models[-1].build(), checkpoint["trainer"]
+    network.load_state_dict(state[state_name("teacher", len(plan.pupils))])
+    return as_saved(network.eval(), plan.models[-1], plan.config, checkpoint["stage"], state["steps_done"])
 
 
 def deliver_unadapted(networks: Sequence[Detector], plan: Plan, folder: RunFolder) -> None:

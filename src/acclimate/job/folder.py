@@ -14,6 +14,7 @@ from acclimate.errors import InputError
 from acclimate.files import locked, remove_unfinished_writes, write_text
 from acclimate.job.config_file import HEADER, config_text
 from acclimate.models.store import MODEL_FILE, ModelInfo
+from acclimate.reporting.summary import Summary
 from acclimate.selection.records import Choice, Survey
 from acclimate.training.checkpoints import Checkpoints
 
@@ -41,6 +42,11 @@ class Plan(Section):
     @property
     def models(self) -> tuple[ModelInfo, ...]:
         return self.model, *self.pupils
+
+    @property
+    def adapts(self) -> bool:
+        """Whether it has a second stage, and the survey has not called that off."""
+        return self.config.steps > 0 and (self.survey is None or self.survey.adapts)
 
     @property
     def spends_adaptation_on_source(self) -> bool:
@@ -93,8 +99,7 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file. Name a folder for the run.")
         contents = self._contents()
-        is_ours = self._plan.exists() or (self.config.is_file() and read_head(self.config).startswith(HEADER.encode()))
-        if contents and not is_ours:
+        if contents and not self.holds_a_run():
             raise InputError(f"{contents[0]} is not from a run, and a run would replace it. Choose another --out.")
         if contents and not overwrite:
             resume = "go on with it with --resume, " if resumable and self._plan.exists() else ""
@@ -122,8 +127,18 @@ class RunFolder:
             file.unlink()
         self.write_plan(plan)
 
+    def holds_a_run(self) -> bool:
+        """The plan goes with `checkpoints`, which users may delete."""
+        return self._plan.exists() or (self.config.is_file() and read_head(self.config).startswith(HEADER.encode()))
+
     def is_finished(self) -> bool:
         return self.summary.exists() and self.model.exists()
+
+    def read_summary(self) -> Summary:
+        try:
+            return Summary.model_validate_json(self.summary.read_bytes())
+        except ValidationError:
+            raise InputError(f"{self.summary} is damaged. Delete it, and write it anew with --resume.") from None
 
     def read_plan(self) -> Plan | None:
         if not self._plan.exists():

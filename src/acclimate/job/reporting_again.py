@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pydantic import ValidationError
 
 from acclimate.config import Config
 from acclimate.config.flat import to_config
-from acclimate.data.label_files import read_head
 from acclimate.errors import InputError
 from acclimate.hardware import choose_device
-from acclimate.job.config_file import HEADER, merge_request
+from acclimate.job.config_file import merge_request
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.reporting import derived_settings, write_page
 from acclimate.job.reporting_inputs import StoredInputs
@@ -20,7 +18,6 @@ from acclimate.reporting.curves import make_curves, whole_entries
 from acclimate.reporting.evidence import Evidence, evidence_in
 from acclimate.reporting.gathering import fill
 from acclimate.reporting.outcome import Outcome
-from acclimate.reporting.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Report:
 def report_again(folder: RunFolder, moved: Mapping[str, Path], device: str) -> Report:
     """`moved` has the present place of data sets, by role."""
     plan = folder.read_plan()
-    config, summary = _config(folder, plan, moved), _summary(folder)
+    config, summary = _config(folder, plan, moved), folder.read_summary() if folder.summary.exists() else None
     # A job that is still running may need all the memory of its GPU.
     chosen = torch.device("cpu") if device == "auto" and summary is None else choose_device(device)
     inputs = StoredInputs(folder, plan, config, summary, chosen)
@@ -60,12 +57,11 @@ def report_again(folder: RunFolder, moved: Mapping[str, Path], device: str) -> R
 
 
 def _config(folder: RunFolder, plan: Plan | None, moved: Mapping[str, Path]) -> Config:
-    """The plan goes with `checkpoints`, which users may delete."""
-    if plan is None and not (folder.config.is_file() and read_head(folder.config).startswith(HEADER.encode())):
+    if not folder.holds_a_run():
         inner = (folder.path / "runs").is_dir()
         hint = f"one of those in {folder.path / 'runs'}" if inner else "the folder that was a run's --out"
         raise InputError(f"{folder.path} is not the folder of a run. Pass {hint}.")
-    config = plan.config if plan else to_config(merge_request({}, folder.config)[0])
+    config = plan.config if plan else to_config(merge_request({}, folder.config).given)
     for role, path in moved.items():
         option = f"--{role.replace('_', '-')}"
         if getattr(config, role) is None:
@@ -76,10 +72,3 @@ def _config(folder: RunFolder, plan: Plan | None, moved: Mapping[str, Path]) -> 
         if not path.exists():
             raise InputError(f"{option} {path}: no such file or folder. Check the path.")
     return config.model_copy(update=moved)
-
-
-def _summary(folder: RunFolder) -> Summary | None:
-    try:
-        return Summary.model_validate_json(folder.summary.read_bytes()) if folder.summary.exists() else None
-    except ValidationError:
-        raise InputError(f"{folder.summary} is damaged. Delete it, and write it anew with --resume.") from None

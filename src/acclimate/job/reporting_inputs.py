@@ -15,10 +15,10 @@ from acclimate.data.run_data import RunData
 from acclimate.data.splits import Split
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
+from acclimate.job.delivery import delivered_so_far
 from acclimate.job.folder import Plan, RunFolder
 from acclimate.job.resolve import read_data
 from acclimate.job.scoring import score_model
-from acclimate.job.stages import delivered_so_far
 from acclimate.job.start import has_source_only_model
 from acclimate.job.supply import build_feed
 from acclimate.models.store import load_model

@@ -20,17 +20,18 @@ class Request:
     """`given` holds the user's settings by dotted key. `started` is when the command began, on the monotonic clock.
 
     With `single_stage`, as in `train`, all steps go to the burn-in unless that has a length of its own.
-    `typed` has the keys that the user wrote, as against those that come from a run's own config file.
+    `typed` has the keys that the user wrote for this run, and `inherited` those that an earlier run derived.
     A comparison scores a shared start once, has reports without pictures, and at `stop_at` has a run save and stop.
     """
 
     given: dict[str, Any]
     out: Path
-    resume: bool
-    overwrite: bool
-    single_stage: bool
     started: float
+    resume: bool = False
+    overwrite: bool = False
+    single_stage: bool = False
     typed: frozenset[str] = frozenset()
+    inherited: frozenset[str] = frozenset()
     scores_start: bool = True
     stop_at: float = math.inf
     illustrated: bool = True
@@ -59,7 +60,7 @@ def make_request(
         options |= {"method": "source-only", "target": None}
 
     root = options.pop("data_root", None)
-    given, typed = merge_request(options, None if file is None else Path(file), any_method)
+    given, typed, inherited = merge_request(options, None if file is None else Path(file), any_method)
     if root is not None:
         given = _recipe_data(given, Path(root).expanduser().absolute()) | given
     if isinstance(source := given.get("source"), str) and (task := task_of(Path(source))):
@@ -68,7 +69,7 @@ def make_request(
         to_config(given)
     else:
         Settings(given)
-    return Request(given, Path(out).expanduser().absolute(), resume, overwrite, train_only, started, typed)
+    return Request(given, Path(out).expanduser().absolute(), started, resume, overwrite, train_only, typed, inherited)
 
 
 def _recipe_data(given: Mapping[str, Any], root: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
 from acclimate.job.fingerprints import fingerprints
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.rules import SCHEDULE_KEYS
+from acclimate.job.schedule import SCHEDULE_KEYS
 
 _REMEDY = "Resume with what the run started with, or start a new run with another --out."
 
@@ -19,7 +19,7 @@ def resumed_config(plan: Plan, given: Mapping[str, Any], folder: RunFolder) -> C
     """The plan's config, with the data at its present place and the work laid out as it is asked for now."""
     planned = as_json(plan.config)
     movable = LAYOUT_KEYS | set(PATH_KEYS)
-    edits = merge_request({}, folder.config)[0] if folder.config.exists() else {}
+    edits = merge_request({}, folder.config).given if folder.config.exists() else {}
     if plan.config.minutes is not None:
         # The file has no time limit, and its step counts lag behind the plan's if a kill came between the two writes.
         edits = {key: value for key, value in edits.items() if key not in ("minutes", *STEP_KEYS.values())}

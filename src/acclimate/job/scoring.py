@@ -1,20 +1,19 @@
 """Scoring a model on a labelled set, with the images shared out among the processes."""
 
+from pathlib import Path
+
 from acclimate.data.records import ImageSet, LabelledSet, Predictions
 from acclimate.deploy.model import Model
 from acclimate.evaluation.classification import score_classes
 from acclimate.evaluation.detection import score_detections
-from acclimate.models.store import StoredModel
+from acclimate.models.store import load_model
 from acclimate.reporting.scored import AnyScores
 from acclimate.training.world import World
 
 
-def zoomed(model: Model, zoom: float) -> Model:
-    """The same model, for which images are that many times larger."""
-    rules = model.info.preprocessing
-    sizes = {"image_size": round(zoom * rules.image_size), "max_side": round(zoom * rules.max_side)}
-    info = model.info.model_copy(update={"preprocessing": rules.model_copy(update=sizes)})
-    return Model(StoredModel(model.detector, info), model.device)
+def shared_model(file: Path, world: World) -> Model:
+    """Only the first process can read the run folder, and it sends the model to the others."""
+    return Model(world.from_leader(lambda: load_model(file)), world.device)
 
 
 def predict_on(model: Model, images: ImageSet, world: World, title: str = "") -> Predictions:
@@ -24,6 +23,10 @@ def predict_on(model: Model, images: ImageSet, world: World, title: str = "") ->
     return model.as_predictions(images, [result for share in shares for result in share])
 
 
+def score_predictions(truth: LabelledSet, found: Predictions) -> AnyScores:
+    return score_detections(truth, found) if truth.task == "detection" else score_classes(truth, found)
+
+
 def score_model(model: Model, truth: LabelledSet, world: World, title: str = "") -> tuple[Predictions, AnyScores]:
     found = predict_on(model, truth.images, world, title)
-    return found, score_detections(truth, found) if truth.task == "detection" else score_classes(truth, found)
+    return found, score_predictions(truth, found)

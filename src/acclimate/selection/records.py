@@ -26,6 +26,7 @@ class Check(BaseModel):
     """A candidate from that step of adaptation. Step 0 is the source-only model. Scores are in percent.
 
     `kept` and `consensus` are its label-free scores. `per_image` counts its answers above the threshold on the target.
+    A `fault` rules it out. A `doubt` would have, but other labels that it was taught may account for that.
     """
 
     step: int
@@ -35,6 +36,7 @@ class Check(BaseModel):
     kept: float | None = None
     consensus: float | None = None
     fault: str | None = None
+    doubt: str | None = None
 
 
 class Choice(BaseModel):

@@ -36,12 +36,14 @@ class Judge:
     """`levels` [classes] are the source-only model's confidence levels, and `reference` its answers on the target.
 
     Without those, nothing has to be kept. A candidate may lose `source_tolerance` points on source validation.
+    With `has_other_labels`, it was taught those to overrule the source-only model, and may lose that model's answers.
     """
 
     task: Task
     levels: NDArray[np.float64]
     reference: Predictions | None
     source_tolerance: float
+    has_other_labels: bool = False
 
     def checks(self, readings: Sequence[Reading]) -> list[Check]:
         """The first reading is the source-only model's. Only candidates without a fault vote in the consensus."""
@@ -61,8 +63,9 @@ class Judge:
             return check
         at_start = self._kept(start)
         if at_start and (lost := 1 - (check.kept or 0) / at_start) > _MOST_LOST[self.task]:
-            check.fault = f"it had lost {lost:.0%} of the source-only model's sure answers on the target"
-        elif (loss := start.source_val - reading.source_val) > self.source_tolerance:
+            what = f"it had lost {lost:.0%} of the source-only model's sure answers on the target"
+            check.doubt, check.fault = (what, None) if self.has_other_labels else (None, what)
+        if not check.fault and (loss := start.source_val - reading.source_val) > self.source_tolerance:
             check.fault = f"it had lost {loss:.0f} points on the source"
         return check
 

@@ -40,6 +40,8 @@ def evidence_of(choice: Choice, survey: Survey | None) -> str:
             why = "the model before adaptation was too weak or too unsure to judge the target by"
         scores = f"{own.source_val:.1f} on a sample of the source, and {start.source_val:.1f} before adaptation"
         return f"Weak: {why}. It scores {scores}. {_MEASURE_IT}"
+    if own.doubt:
+        return f"Weak: {own.doubt}, which is right only if the other labels that it was taught are. {_MEASURE_IT}"
     is_weak = survey is not None and (survey.resemblance or 0) < _WEAK_RESEMBLANCE
     if own.kept is None:
         return f"Weak: the source-only model was too unsure on the target to check this one against. {_MEASURE_IT}"

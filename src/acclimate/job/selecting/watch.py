@@ -1,43 +1,41 @@
 """The candidates of a run while it adapts: each is saved, tried on a few images, and judged."""
 
-from pathlib import Path
-
-from acclimate.data.run_data import RunData
-from acclimate.deploy.model import Model
-from acclimate.evaluation.label_free import confidence_levels
 from acclimate.job.folder import Plan, RunFolder
-from acclimate.job.panel import Panel
-from acclimate.job.scoring import predict_on, score_model, zoomed
-from acclimate.models.store import StoredModel, load_model, save_model
-from acclimate.reporting.scored import headline
+from acclimate.job.scoring import shared_model
+from acclimate.job.selecting.trial import Trial
+from acclimate.models.store import StoredModel, save_model
 from acclimate.selection.records import Basis, Choice
 from acclimate.selection.rule import Judge, Reading, chosen, has_collapsed
-from acclimate.training.world import World
 
 # A model that takes the target's batch statistics is meant to lose on the source.
 _SOURCE_TOLERANCE, _WITH_TARGET_STATISTICS = 10, 30
 
 
 class Watch:
-    """All that it knows comes from the candidates' files, so a resumed run reads those up to `steps_done` again."""
+    """`start` is the source-only model.
 
-    def __init__(self, plan: Plan, data: RunData, folder: RunFolder, world: World, steps_done: int) -> None:
+    All that it knows comes from the candidates' files, so a resumed run reads those up to `steps_done` again.
+    """
+
+    def __init__(self, plan: Plan, start: Trial, folder: RunFolder, steps_done: int) -> None:
         config, survey = plan.config, plan.survey
         assert config.selection.every is not None
-        self._every, self._folder, self._world = config.selection.every, folder, world
+        self._every, self._plan, self._folder = config.selection.every, plan, folder
+        self._panel, self._world = start.panel, start.world
         self.has_stopped = False
-        self._panel, self._plan = Panel.of(config, data), plan
-        start = self._load(folder.source_only)
-        on_source, scores = score_model(start, self._panel.source, world)
-        self._readings = [self._reading(0, start, headline(scores))]
-        reference = self._readings[0].target if survey and survey.finding in ("shifted", "same") else None
-        if reference and config.scale.zoom != 1:  # At the wrong size, it would be sure of wrong classes.
-            reference = predict_on(zoomed(start, config.scale.zoom), reference.images, world)
-        tolerance = _WITH_TARGET_STATISTICS if config.has_target_statistics else _SOURCE_TOLERANCE
-        self._judge = Judge(config.task, confidence_levels(self._panel.source, on_source), reference, tolerance)
+        is_reliable = survey is not None and survey.finding in ("shifted", "same")
+        self._judge = Judge(
+            config.task,
+            start.levels,
+            # At the wrong size, it would be sure of wrong classes.
+            reference=start.zoomed(config.scale.zoom).on_target if is_reliable else None,
+            source_tolerance=_WITH_TARGET_STATISTICS if config.has_target_statistics else _SOURCE_TOLERANCE,
+            has_other_labels=config.has_other_labels,
+        )
+        self._readings = [Reading(0, start.source_score, start.target_val_score, start.on_target)]
         self._checks = [self._judge.check(self._readings[0], self._readings[0])]
         for step in range(self._every, steps_done + 1, self._every):
-            if world.from_leader(folder.candidate(step).exists):
+            if self._world.from_leader(folder.candidate(step).exists):
                 self._read(step)
 
     def goes_on(self, newest: StoredModel) -> bool:
@@ -76,17 +74,8 @@ class Watch:
             self._read(step)
 
     def _read(self, step: int) -> None:
-        model = self._load(self._folder.candidate(step))
+        trial = Trial(shared_model(self._folder.candidate(step), self._world), self._panel, self._world)
         # An enlargement is for the target's small objects, and would only hinder it on the source.
-        as_before = zoomed(model, self._plan.config.growth_of("adapt") ** -0.5)
-        source_val = headline(score_model(as_before, self._panel.source, self._world)[1])
-        self._readings.append(self._reading(step, model, source_val))
+        as_before = trial.zoomed(self._plan.config.growth_of("adapt") ** -0.5)
+        self._readings.append(Reading(step, as_before.source_score, trial.target_val_score, trial.on_target))
         self._checks.append(self._judge.check(self._readings[-1], self._readings[0]))
-
-    def _reading(self, step: int, model: Model, source_val: float) -> Reading:
-        panel, world = self._panel, self._world
-        target_val = headline(score_model(model, panel.target_val, world)[1]) if panel.target_val else None
-        return Reading(step, source_val, target_val, predict_on(model, panel.target, world) if panel.target else None)
-
-    def _load(self, file: Path) -> Model:
-        return Model(self._world.from_leader(lambda: load_model(file)), self._world.device)
