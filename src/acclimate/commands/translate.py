@@ -6,8 +6,6 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from acclimate.errors import InputError
-
 if TYPE_CHECKING:
     from acclimate.translation.record import TranslationSummary
 
@@ -65,6 +63,7 @@ def translate(
     """
     started = time.monotonic()
     from acclimate.data.reading import read_images
+    from acclimate.data.writers.base import require_outside
     from acclimate.hardware import choose_device
     from acclimate.terminal import notify
     from acclimate.translation.run import checked_options, translate_sets
@@ -82,8 +81,7 @@ def translate(
     )
     chosen = choose_device(device)
     for option, images in (("--source", source), ("--target", target)):
-        if Path(out).resolve().is_relative_to(Path(images).resolve()):
-            raise InputError(f"--out {out} lies in {option}, so the copies would join its images. Choose another.")
+        require_outside("--out", Path(out), Path(images), option)
     sets = read_images(Path(source), notify), read_images(Path(target), notify)
     seconds = None if minutes is None else 60 * minutes - (time.monotonic() - started)
     return translate_sets(*sets, Path(out), seconds=seconds, device=chosen, overwrite=overwrite, **dict(options))

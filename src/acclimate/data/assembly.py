@@ -9,17 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acclimate.data.boxes import labelled_as_stored, upright_boxes
 from acclimate.data.classes import ClassMap, mapped_name, merge_categories
 from acclimate.data.draft import Draft, ImageEntry
 from acclimate.data.folders import fold, name_within
-from acclimate.data.geometry import turn_upright
 from acclimate.data.messages import Notify, count, quoted, refuse, some
 from acclimate.data.overlap import notice_copies_across_classes
-from acclimate.data.probing import ImageFacts, ImageProbe
+from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet, LabelledSet, group_by_image
 from acclimate.errors import InputError
-
-_QUIET_OVERHANG = 2.0  # Pixels. Rounding and counting from 1 put a box this far outside its image.
 
 
 class _Columns(NamedTuple):
@@ -33,8 +31,7 @@ def list_entries(drafts: Sequence[Draft], path: Path, notify: Notify) -> list[Im
     """The images of the drafts, with distinct ids. None is opened."""
     refuse([problem for draft in drafts for problem in draft.problems])
     for draft in drafts:
-        for notice in draft.notices:
-            notify(notice)
+        draft.give_notices(notify)
     return _merge_entries(drafts, path)[0]
 
 
@@ -62,23 +59,19 @@ def assemble_labelled(
         raise InputError(f"{path}: no image has a class. Give each one its class.")
     if not entries:
         raise InputError(f"{path}: the data set lists no images. Export it again with its images.")
-    categories = merge_categories((item for draft in drafts for item in _declared_classes(draft).items()), class_map)
-    class_indices = {category.name: index for index, category in enumerate(categories)}
+    categories = merge_categories((item for draft in drafts for item in draft.classes().items()), class_map)
+    class_indices: dict[str | None, int] = {category.name: index for index, category in enumerate(categories)}
     if repeats := [file for file, times in Counter(entry.path for entry in entries).items() if times > 1]:
         notify(f"{path}: it lists {count(len(repeats), 'image')} more than once ({some(repeats)}). Each entry is kept.")
-    _notice_lookalike_names(list(class_indices), path, notify)
+    _notice_lookalike_names([category.name for category in categories], path, notify)
 
     parts = []
     for draft, position in zip(drafts, positions, strict=True):
-        for notice in draft.notices:
-            notify(notice)
-        for what, (number, first) in draft.skipped.items():
-            notify(f"Passed over {what}: {number:,} (first: {first}).")
-        mapped = {name: mapped_name(class_map, name) for name in _declared_classes(draft)}
-        index_of = {name: -1 if new is None else class_indices[new] for name, new in mapped.items()}
+        draft.give_notices(notify)
+        index_of = {name: class_indices.get(mapped_name(class_map, name), -1) for name in draft.classes()}
         classes = np.fromiter(map(index_of.__getitem__, draft.class_names), np.int64, len(draft.class_names))
         owners = position[np.asarray(draft.owners)]
-        boxes, has_area = _upright_boxes(draft, [probe.facts[entry.path] for entry in draft.images], notify)
+        boxes, has_area = upright_boxes(draft, [probe.facts[entry.path] for entry in draft.images], notify)
         kept = has_area & (classes >= 0) & (owners >= 0)
         parts.append(_Columns(owners[kept], boxes[kept], classes[kept], np.asarray(draft.ignored, bool)[kept]))
     joined = _Columns(*(np.concatenate(column) for column in zip(*parts, strict=True)))
@@ -88,18 +81,13 @@ def assemble_labelled(
     data = LabelledSet(images, categories, offsets, *columns, drafts[0].task)
     if data.task == "classification":
         data = data.without_empty_images()
-        notice_copies_across_classes(data, probe, notify)
+        notice_copies_across_classes(data, probe.facts, notify)
     return data
 
 
 def class_names_in(draft: Draft) -> list[str]:
     """The draft's classes before any mapping."""
-    return list(_declared_classes(draft))
-
-
-def _declared_classes(draft: Draft) -> dict[str, int | str | None]:
-    """The declared classes in their order, then those that only boxes mention, by name."""
-    return draft.category_ids | dict.fromkeys(sorted(set(draft.class_names) - draft.category_ids.keys()))
+    return list(draft.classes())
 
 
 def _merge_entries(drafts: Sequence[Draft], path: Path) -> tuple[list[ImageEntry], list[NDArray[np.int64]]]:
@@ -141,59 +129,13 @@ def _image_problems(draft: Draft, probe: ImageProbe) -> list[str]:
                 )
             continue
         facts = probe.facts[entry.path]
-        if entry.declared_size not in (None, facts[:2]) and not _labelled_as_stored(entry, facts):
+        if entry.declared_size not in (None, facts[:2]) and not labelled_as_stored(entry, facts):
             height, width = entry.declared_size or (0, 0)
             problems.append(
                 f"{entry.label_file}: '{entry.name}' is declared as {width}x{height}, but the image is "
                 f"{facts.width}x{facts.height}. Use the image that was labelled, or correct its size and its boxes."
             )
     return problems
-
-
-def _labelled_as_stored(entry: ImageEntry, facts: ImageFacts) -> bool:
-    """Whether the labelling tool ignored a quarter turn in the EXIF data, which shows in the size that it declared."""
-    return facts.orientation >= 5 and facts.width != facts.height and entry.declared_size == (facts.width, facts.height)
-
-
-def _upright_boxes(
-    draft: Draft, facts: Sequence[ImageFacts], notify: Notify
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """The draft's boxes [boxes, 4] in upright pixels, clipped to their images, and which of them have an area."""
-    owners = np.asarray(draft.owners)
-    boxes = np.array(draft.corners).reshape(-1, 4)
-    sizes = np.array([image[:2] for image in facts], np.int64).reshape(-1, 2)[owners]
-    limits = sizes[:, [1, 0, 1, 0]]
-    if draft.fractional:
-        boxes *= limits
-    elif _has_area(boxes).any() and boxes.max() < 1.01 and (boxes % 1).any():
-        raise InputError(
-            f"{draft.where_is(0)}: every box lies within the first pixel, so they seem to be fractions of the image. "
-            "Give them in pixels."
-        )
-
-    as_stored = np.array([_labelled_as_stored(*pair) for pair in zip(draft.images, facts, strict=True)], bool)
-    if (turned := as_stored[owners]).any():
-        orientations = np.array([image.orientation for image in facts])[owners[turned]]
-        boxes[turned] = turn_upright(boxes[turned], orientations, sizes[turned])
-
-    clipped = boxes.clip(0, limits)
-    has_area = _has_area(clipped)
-    had_area = _has_area(boxes)
-    overhangs = (np.abs(clipped - boxes) > _QUIET_OVERHANG).any(axis=1)
-    for rows, event in (
-        (turned, "Turned {} upright, drawn without the image's EXIF turn"),
-        (~had_area, "Dropped {} without area"),
-        (had_area & ~has_area, "Dropped {} lying outside the image"),
-        (has_area & overhangs, "Clipped {} reaching well outside the image"),
-    ):
-        if rows.any():
-            first = draft.where_is(int(rows.argmax()))
-            notify(f"{event.format(count(int(rows.sum()), 'box'))} (first: {first}).")
-    return clipped, has_area
-
-
-def _has_area(boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
 def _notice_lookalike_names(names: Sequence[str], path: Path, notify: Notify) -> None:

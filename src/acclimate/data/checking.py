@@ -54,7 +54,7 @@ class CheckReport:
         by_class = np.split(sides[np.argsort(data.classes[~data.ignored])], np.cumsum(data.boxes_per_class())[:-1])
         rows = [("class", "id", "boxes", "box side in pixels (least, median, most)")]
         for category, own in zip(data.categories, by_class, strict=False):
-            spread = ", ".join(f"{side:.0f}" for side in np.percentile(own, [0, 50, 100])) if len(own) else "-"
+            spread = f"{own.min():.0f}, {np.median(own):.0f}, {own.max():.0f}" if len(own) else "-"
             rows.append((category.name, str(category.id), f"{len(own):,}", spread))
         return _aligned(rows)
 
@@ -95,7 +95,10 @@ def _check(path: Path, class_map: ClassMap | None) -> CheckReport:
     paths = {split: [entry.path for entry in draft.images] for split, draft in drafts.items()}
     for trained, scored in combinations(paths, 2):
         notice_shared_images(
-            (f"the {trained} split", paths[trained]), (f"The {scored} split", paths[scored]), probe, notices.append
+            (f"the {trained} split", paths[trained]),
+            (f"The {scored} split", paths[scored]),
+            probe.facts,
+            notices.append,
         )
     splits: dict[str, int] = {split: len(images) for split, images in paths.items() if images}
     format_name = data_set.layout.format if data_set.layout.task else UNLABELLED

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 
-from acclimate.data.label_files import tidy_name
 from acclimate.data.messages import Notify, quoted
 from acclimate.data.records import Category, LabelledSet
+from acclimate.data.values import tidy_name
 from acclimate.errors import InputError
 
 ClassMap = Mapping[str, str | None]
@@ -32,8 +32,9 @@ def mapped_name(class_map: ClassMap, name: str) -> str | None:
     return class_map.get(name, class_map.get(_OTHERS, name))
 
 
-def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
+def require_known_names(class_map: ClassMap, names: Iterable[str]) -> None:
     """Refuse a map that mentions a class which no file has: it is a typing mistake, and would do nothing."""
+    names = dict.fromkeys(names)
     if unknown := [name for name in class_map if name not in names and name != _OTHERS]:
         raise InputError(
             f"--class-map: no label file has a class {quoted(unknown)}. Use the names as typed there: {quoted(names)}."
@@ -42,6 +43,7 @@ def require_known_names(class_map: ClassMap, names: Collection[str]) -> None:
 
 def notice_unknown_classes(role: str, scored: LabelledSet, knower: str, known: Collection[str], notify: Notify) -> None:
     """For classification, sharing no class at all is an error: one side has numbers, say, and the other names."""
+    known = dict.fromkeys(known)
     unknown = [name for name in scored.names_with_boxes() if name not in known]
     if scored.task == "classification" and unknown == scored.names_with_boxes():
         raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from acclimate.data.assembly import assemble_labelled, class_names_in
+from acclimate.data.assembly import assemble_labelled
 from acclimate.data.classes import ClassMap
 from acclimate.data.discovery import find_layout
 from acclimate.data.draft import Draft
@@ -49,7 +49,7 @@ class DataSet:
 
     def class_names(self) -> list[str]:
         """The classes of the splits read so far, before the class map."""
-        return list(dict.fromkeys(name for draft in self._drafts.values() for name in class_names_in(draft)))
+        return list(dict.fromkeys(name for draft in self._drafts.values() for name in draft.classes()))
 
     def read(self, splits: Sequence[Split]) -> LabelledSet:
         if self.layout.task is None:

@@ -1,14 +1,13 @@
 """Finding a data set's format and splits from its path."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import Enum
 from pathlib import Path
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import ImageFinder, is_file, is_folder, is_image, list_files, name_within
+from acclimate.data.file_kinds import Kind, kind_of, label_files_by_kind
+from acclimate.data.finder import ImageFinder, finder_for
+from acclimate.data.folders import is_file, is_folder, is_image, list_files, name_within
 from acclimate.data.formats import (
     box_table,
     cityscapes,
@@ -23,29 +22,15 @@ from acclimate.data.formats import (
 )
 from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.image_classes import NotClasses
-from acclimate.data.formats.per_image import finder_for
-from acclimate.data.formats.yolo_config import is_config
+from acclimate.data.formats.yolo_folders import label_folder
 from acclimate.data.formats.yolo_labels import starts_like_labels
-from acclimate.data.label_files import read_head
 from acclimate.data.messages import count, some
 from acclimate.errors import InputError
 
 UNLABELLED = "images without labels"
 
-_COCO_HEAD_BYTES = 2**20  # Licences and categories may come before the images.
 _OTHER_LABEL_SUFFIXES = (".json", ".jsonl", ".xml", ".csv")
 _OTHER_IMAGE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl", ".dng", ".cr2", ".nef", ".arw", ".dcm")
-
-
-class _Kind(Enum):
-    """What a file can be. In a folder that holds several kinds, the first of these is read."""
-
-    YOLO_CONFIG = "YOLO"
-    COCO = "COCO"
-    VOC = "Pascal VOC"
-    LABELME = "labelme"
-    YOLO_LABELS = "YOLO text"
-    SAVED_COPY = "saved COCO"
 
 
 def find_layout(path: Path) -> Layout:
@@ -71,10 +56,10 @@ def _file_layout(file: Path) -> Layout:
     if suffix in (".yaml", ".yml"):
         return yolo.find_config_layout(file)
     if suffix == ".xml":
-        return voc.find_layout([file], finder_for(file, []), file)
+        return voc.find_layout([file], finder_for(file), file)
     if suffix == ".json":
-        if _kind_of(file) is _Kind.LABELME:
-            return labelme.find_layout([file], finder_for(file, []), file)
+        if kind_of(file) is Kind.LABELME:
+            return labelme.find_layout([file], finder_for(file), file)
         return coco.find_layout([file], file.parent)
     if suffix in table.SUFFIXES and box_table.is_box_table(table.peek_table(file)):
         return box_table.find_layout(file)
@@ -87,7 +72,7 @@ def _file_layout(file: Path) -> Layout:
             return voc.find_list_layout(file)
         if yolo.is_image_list(file):
             return yolo.find_list_layout(file)
-        return yolo.find_folder_layout([file], finder_for(file, []), file)
+        return yolo.find_folder_layout([file], finder_for(file), file)
     remedy = "Unpack it first" if suffix in (".zip", ".tar", ".gz", ".tgz", ".7z") else "Convert it"
     raise InputError(
         f"{file}: neither labels in COCO, YOLO, Pascal VOC, labelme or CSV form nor a JPEG, PNG, TIFF, BMP or WebP "
@@ -98,41 +83,37 @@ def _file_layout(file: Path) -> Layout:
 def _folder_layout(folder: Path) -> Layout:
     files = list_files(folder)
     finder = finder_for(folder, files)
-    found: dict[_Kind, list[Path]] = defaultdict(list)
-    for file in files:
-        # The YOLO reader picks its own text files, so one is enough to know.
-        if not (file.suffix == ".txt" and _Kind.YOLO_LABELS in found) and (kind := _kind_of(file)):
-            found[kind].append(file)
-    # A table of numbers is a YOLO label file only if some text file is named like an image.
-    if _Kind.YOLO_LABELS in found and not any(file.suffix == ".txt" and finder.by_stem(file) for file in files):
-        del found[_Kind.YOLO_LABELS]
-    kinds = [kind for kind in _Kind if kind in found]
-    if not kinds:
-        if (mirror := yolo.label_folder(folder)) and any(map(starts_like_labels, mirror.rglob("*.txt"))):
-            return yolo.find_list_layout(folder)
-        if city_layout := cityscapes.find_layout(files, folder):
-            return city_layout
-        layout = _unlabelled(files, folder)
-        if cityscapes.images_among(files):
-            return _with_notice(layout, "For the labels of these Cityscapes images, put gtFine beside leftImg8bit.")
-        try:
-            if classified := _classification_layout(files, folder):
-                return replace(classified, notices=(*layout.notices, *classified.notices))
-        except NotClasses as doubt:
-            return replace(layout, doubt=str(doubt))
-        if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
-            return _with_notice(layout, f"Found no labels of a known form in {some(unknown)}.")
-        return layout
-
-    kind, *others = kinds
+    found = label_files_by_kind(files, finder)
+    if not found:
+        return _layout_without_label_files(files, folder)
+    kind, *others = found
     layout = _layout_of_kind(kind, found[kind], files, finder, folder)
     for other in others:
-        if other is not _Kind.SAVED_COPY and (kind, other) != (_Kind.YOLO_CONFIG, _Kind.YOLO_LABELS):
+        if other is not Kind.SAVED_COPY:
             layout = _with_notice(
                 layout,
                 f"{folder}: read its {kind.value} labels, not the {other.value} ones, such as {found[other][0]}. "
                 "To use those, pass their file or folder.",
             )
+    return layout
+
+
+def _layout_without_label_files(files: list[Path], folder: Path) -> Layout:
+    """The labels may lie beside the folder, give one class an image, or be absent."""
+    if (mirror := label_folder(folder)) and any(map(starts_like_labels, mirror.rglob("*.txt"))):
+        return yolo.find_list_layout(folder)
+    if city_layout := cityscapes.find_layout(files, folder):
+        return city_layout
+    layout = _unlabelled(files, folder)
+    if cityscapes.images_among(files):
+        return _with_notice(layout, "For the labels of these Cityscapes images, put gtFine beside leftImg8bit.")
+    try:
+        if classified := _classification_layout(files, folder):
+            return replace(classified, notices=(*layout.notices, *classified.notices))
+    except NotClasses as doubt:
+        return replace(layout, doubt=str(doubt))
+    if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
+        return _with_notice(layout, f"Found no labels of a known form in {some(unknown)}.")
     return layout
 
 
@@ -146,17 +127,17 @@ def _classification_layout(files: list[Path], folder: Path) -> Layout | None:
     return class_folders.find_layout(files, folder)
 
 
-def _layout_of_kind(kind: _Kind, own: list[Path], files: list[Path], finder: ImageFinder, folder: Path) -> Layout:
-    if kind is _Kind.YOLO_CONFIG:
+def _layout_of_kind(kind: Kind, own: list[Path], files: list[Path], finder: ImageFinder, folder: Path) -> Layout:
+    if kind is Kind.YOLO_CONFIG:
         top = min(len(file.parts) for file in own)
         configs = [file for file in own if len(file.parts) == top]
         configs = [file for file in configs if file.stem in ("data", "dataset")] or configs
         if len(configs) > 1:
             raise InputError(f"{folder}: it holds several YOLO files ({some(configs)}). Pass the one that you mean.")
         return yolo.find_config_layout(configs[0])
-    if kind is _Kind.YOLO_LABELS:
+    if kind is Kind.YOLO_LABELS:
         return yolo.find_folder_layout(files, finder, folder)
-    if kind in (_Kind.COCO, _Kind.SAVED_COPY):
+    if kind in (Kind.COCO, Kind.SAVED_COPY):
         return coco.find_layout(own, folder)
     # A label file too damaged to be recognised must be reported, or its image would pass as having no objects.
     recognised, places = set(own), {(file.parent, file.suffix.lower()) for file in own}
@@ -165,26 +146,7 @@ def _layout_of_kind(kind: _Kind, own: list[Path], files: list[Path], finder: Ima
         for file in files
         if file in recognised or ((file.parent, file.suffix.lower()) in places and finder.by_stem(file))
     ]
-    return (voc.find_layout if kind is _Kind.VOC else labelme.find_layout)(label_files, finder, folder)
-
-
-def _kind_of(file: Path) -> _Kind | None:
-    """Tell a label file by the keywords at its start, so that a large one is not parsed twice."""
-    suffix = file.suffix.lower()
-    if suffix == ".txt":
-        return _Kind.YOLO_LABELS if starts_like_labels(file) else None
-    if suffix == ".xml":
-        return _Kind.VOC if re.search(rb"<(\w+:)?annotation[\s>]", read_head(file)) else None
-    if suffix != ".json":
-        return _Kind.YOLO_CONFIG if is_config(file) else None
-    head = read_head(file)
-    if re.search(rb'"(shapes|imagePath|imageData)"\s*:', head):
-        return _Kind.LABELME
-    if head.startswith(b"[") or coco.PREDICTIONS_MARK.encode() in head:
-        return None
-    if coco.COPY_MARK.encode() in head:
-        return _Kind.SAVED_COPY
-    return _Kind.COCO if re.search(rb'"(images|annotations)"\s*:\s*\[', read_head(file, _COCO_HEAD_BYTES)) else None
+    return (voc.find_layout if kind is Kind.VOC else labelme.find_layout)(label_files, finder, folder)
 
 
 def _unlabelled(files: Sequence[Path], folder: Path) -> Layout:

@@ -1,15 +1,20 @@
 """What a format's reader gives: labels as the files state them, not yet checked against the images."""
 
+from __future__ import annotations
+
 import sys
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from acclimate.config import Task
 from acclimate.data.geometry import Box
+from acclimate.data.messages import Notify
 from acclimate.data.splits import Split
+
+if TYPE_CHECKING:
+    from acclimate.config import Task
 
 
 class ImageEntry(NamedTuple):
@@ -67,6 +72,16 @@ class Draft:
 
     def add_problem(self, file: Path | None, place: int, reason: object) -> None:
         self.problems.append(f"{self._where(file, place)}: {reason}")
+
+    def classes(self) -> dict[str, int | str | None]:
+        """With the user's ids: the declared classes in their order, then those that only boxes mention, by name."""
+        return self.category_ids | dict.fromkeys(sorted(set(self.class_names) - self.category_ids.keys()))
+
+    def give_notices(self, notify: Notify) -> None:
+        for notice in self.notices:
+            notify(notice)
+        for what, (number, first) in self.skipped.items():
+            notify(f"Passed over {what}: {number:,} (first: {first}).")
 
     def where_is(self, row: int) -> str:
         return self._where(self.images[self.owners[row]].label_file, self.places[row])

@@ -1,8 +1,6 @@
 """The one path from an image file, a PIL image or an array to upright 8-bit RGB."""
 
-import re
 import struct
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -10,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from acclimate.data.depth import low_bytes_of, stretch
 from acclimate.errors import InputError
 
 DEPTH_RULE = "robust-min-max"
-"""Names what `_stretch` does. Saved models record it, so other arithmetic needs another name."""
+"""Names what `depth.stretch` does. Saved models record it, so other arithmetic needs another name."""
 
 MAX_PIXELS = 400_000_000
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp"})
@@ -93,7 +91,7 @@ def exif_orientation(image: Image.Image) -> int:
 
 
 def _decode_opened(image: Image.Image) -> Image.Image:
-    low_bytes = _low_bytes(image)
+    low_bytes = low_bytes_of(image)
     image.load()
     if low_bytes is None:
         rgb = _to_rgb(image)
@@ -101,30 +99,6 @@ def _decode_opened(image: Image.Image) -> Image.Image:
         rgb = _from_array(np.asarray(image)[..., :3].astype(np.uint16) << 8 | low_bytes)
     turn = _UPRIGHT.get(exif_orientation(image))
     return rgb if turn is None else rgb.transpose(turn)
-
-
-def _low_bytes(image: Image.Image) -> NDArray[np.uint8] | None:
-    """The low bytes [height, width, 3] of a 16-bit colour file that is not loaded yet; None for any other image.
-
-    Pillow keeps only the high bytes of these, which leaves a 12-bit camera's picture nearly black.
-    Decoding once more with the byte order swapped gives the other half.
-    """
-    if not isinstance(image, ImageFile.ImageFile) or image.format not in ("PNG", "TIFF"):
-        return None
-    if not image.tile or image.fp is None:
-        return None
-    arguments = image.tile[0].args
-    layout = re.fullmatch(r"(RGB[AX]?);16([BLN])", str(arguments[0] if isinstance(arguments, tuple) else arguments))
-    if layout is None:
-        return None
-    big_endian = layout[2] == "B" or (layout[2] == "N" and sys.byteorder == "big")
-    swapped = f"{layout[1]};16{'L' if big_endian else 'B'}"
-    again = Image.open(image.fp, formats=_FORMATS)
-    again.tile = [
-        tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
-        for tile in again.tile
-    ]
-    return np.asarray(again)[..., :3]
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -152,27 +126,5 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     if pixels.dtype != np.uint8:
         if pixels.ndim == 3:
             pixels = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
-        pixels = _stretch(pixels)
+        pixels = stretch(pixels)
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-
-
-def _stretch(pixels: np.ndarray) -> NDArray[np.uint8]:
-    """Map a deep image's own range, over all channels, to 0..255. Values that are not finite become 0.
-
-    The range reaches past the middle 99.8% of the values by at most that part's width on either side:
-    a dead pixel cannot flatten the picture, and a small hot object still stands out from the noise.
-    """
-    values = pixels.astype(np.float32)
-    valid = np.abs(values) < 1e30  # Also leaves out the huge "no data" value of map rasters.
-    samples = values[valid]
-    if samples.size == 0:
-        return np.zeros(pixels.shape, np.uint8)
-    low, high = float(samples.min()), float(samples.max())
-    inner_low, inner_high = np.percentile(samples, [0.1, 99.9], overwrite_input=True).tolist()
-    if width := inner_high - inner_low:
-        low, high = max(low, inner_low - width), min(high, inner_high + width)
-    values[~valid] = low
-    values.clip(low, high, out=values)
-    values -= low
-    values *= 255 / (high - low or 1)
-    return values.round(out=values).astype(np.uint8)

@@ -1,11 +1,7 @@
-"""Reading label files and the values in them, with refusals that name the place."""
+"""Reading label files as bytes, text, JSON or YAML, with refusals that name the place."""
 
 import json
-import math
-import reprlib
-import unicodedata
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -80,50 +76,6 @@ def read_yaml(path: Path, loader: type[yaml.BaseLoader | yaml.SafeLoader]) -> An
         place = f", line {mark.line + 1}" if mark else ""
         reason = getattr(error, "problem", None) or str(error).partition("\n")[0]
         raise InputError(f"{path}{place}: not valid YAML ({reason}). Mend it there.") from None
-
-
-def number(value: Any, field: str) -> float:
-    """A finite number, from a number or its text. Raises ValueError with the reason, for the caller to place."""
-    try:
-        result = float(value)
-    except (TypeError, ValueError, OverflowError):
-        result = math.nan
-    if not math.isfinite(result):
-        found = "missing" if value is None else reprlib.repr(value)
-        raise ValueError(f"{field} is {found}. Give a number, such as 12.5.")
-    return result
-
-
-def flag(value: Any, field: str) -> bool:
-    """A yes or no, however a tool spells it. Missing means no."""
-    if not value:
-        return False
-    text = str(value).strip().lower()
-    if text in ("", "false", "no", "none", "unspecified"):
-        return False
-    return text in ("true", "yes") or number(value, field) != 0
-
-
-def declared_size(height: Any, width: Any) -> tuple[int, int] | None:
-    """The (height, width) that a label file states, or None where it holds a placeholder such as 0 or null."""
-    try:
-        size = round(number(height, "height")), round(number(width, "width"))
-    except ValueError:
-        return None
-    return size if min(size) > 0 else None
-
-
-@lru_cache(maxsize=4096)
-def tidy_name(name: str) -> str:
-    """A class name as typed, but without differences that nobody can see, which would make one class two."""
-    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ").strip(" \t\r\n\0\u200b\u3000\ufeff")
-
-
-def class_name(value: Any) -> str:
-    name = tidy_name(str(value)) if isinstance(value, str | int | float) else ""
-    if not name:
-        raise ValueError("the class has no name. Give it one.")
-    return name
 
 
 def _not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:

@@ -1,6 +1,7 @@
 """The wording that notices and refusals about data share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
 
 from acclimate.errors import InputError
 
@@ -16,8 +17,8 @@ def count(number: int, noun: str) -> str:
 
 def some(items: Iterable[object], limit: int = 3) -> str:
     """The first few items, and how many more there are."""
-    listed = list(items)
-    shown = ", ".join(str(item) for item in listed[:limit])
+    listed = items if isinstance(items, Collection) else list(items)  # Not copied, since each problem may name them.
+    shown = ", ".join(map(str, islice(listed, limit)))
     return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit:,} more"
 
 

@@ -1,17 +1,23 @@
 """Verifying image files before the long work, as cheaply as each format allows."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from PIL import Image, ImageFile
+
 from acclimate.data.images import UnreadableImageError, exif_orientation, open_image
 
 READING_THREADS = min(8, os.cpu_count() or 1)
 
 _FILES_PER_TASK = 16
+_SMALL_JPEG_BYTES = 2**15
+_END_OF_JPEG = b"\xff\xd9"
 _PNG_ORIENTATION_MARKERS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
@@ -54,9 +60,27 @@ def _verify(path: Path) -> ImageFacts:
             orientation = 1
             image.verify()  # Checksums cover every pixel, so nothing needs decoding.
         else:
+            is_large_jpeg = image.format == "JPEG" and len(content) > _SMALL_JPEG_BYTES
+            tried = _without_plain_scan(image, content) if is_large_jpeg else image
             orientation = exif_orientation(image)
-            image.draft(None, (1, 1))  # A JPEG is then decoded at an eighth of its size, still to its last byte.
-            image.load()
+            tried.draft(None, (1, 1))  # A JPEG is then decoded at an eighth of its size.
+            tried.load()
         if orientation >= 5 and image.format != "TIFF":  # Pillow gives a TIFF's size upright already.
             width, height = height, width
     return ImageFacts(height, width, orientation, hashlib.sha256(content).digest())
+
+
+def _without_plain_scan(jpeg: ImageFile.ImageFile, content: bytes) -> ImageFile.ImageFile:
+    """For a JPEG that has just been opened, one that fails to decode only if it does, and is far quicker to try.
+
+    The decoder takes any compressed bits. It fails on bad tables, on a stray marker, and where the file ends early.
+    So the bits can be left out if the first marker after them ends the image, as it does in most photographs.
+    """
+    assert jpeg.fp is not None
+    start = jpeg.fp.tell()  # Opening stops where the bits begin.
+    bits = np.frombuffer(content, np.uint8)[start:]
+    codes = bits[np.flatnonzero(bits[:-1] == 0xFF) + 1]
+    markers = codes[(codes != 0) & (codes & 0xF8 != 0xD0)]  # Escaped bytes and restarts belong to the bits.
+    if markers[:1].tobytes() != _END_OF_JPEG[1:]:
+        return jpeg
+    return Image.open(io.BytesIO(content[:start] + _END_OF_JPEG), formats=["JPEG"])

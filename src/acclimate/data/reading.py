@@ -1,21 +1,24 @@
 """Reading a path as labelled images, as images alone, or as predictions."""
 
-from pathlib import Path
-from typing import Literal
+from __future__ import annotations
 
-from acclimate.config import Task
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
 from acclimate.data.assembly import assemble_images, list_entries
 from acclimate.data.classes import ClassMap, require_known_names
 from acclimate.data.data_set import DataSet
 from acclimate.data.discovery import find_images, find_layout
 from acclimate.data.draft import ImageEntry
 from acclimate.data.folders import absolute
-from acclimate.data.formats import class_predictions
-from acclimate.data.formats.predictions import read_box_predictions
 from acclimate.data.messages import Notify
+from acclimate.data.predictions import read_for_scoring
 from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet, LabelledSet, Predictions
 from acclimate.errors import InputError
+
+if TYPE_CHECKING:
+    from acclimate.config import Task
 
 
 def task_of(path: Path) -> Task | None:
@@ -58,6 +61,15 @@ def list_image_entries(path: Path, notify: Notify) -> list[ImageEntry]:
 
 def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap | None = None) -> Predictions:
     """Predictions of the same task as `truth`, lined up with its images."""
-    if truth.task == "classification":
-        return class_predictions.read_predictions(path, truth, notify, class_map)
-    return read_box_predictions(path, truth, notify, class_map)
+    return read_for_scoring(path, truth, class_map or {}, notify)[0]
+
+
+def read_labels_and_predictions(
+    labels: Path, predictions: Path, notify: Notify, class_map: ClassMap
+) -> tuple[LabelledSet, Predictions]:
+    """The labels' scored split, with its predictions. The map may name a class that only one of the two has."""
+    data_set = DataSet(labels, class_map, ImageProbe(), notify)
+    truth = data_set.read_for("test", "val")
+    found, names = read_for_scoring(predictions, truth, class_map, notify)
+    require_known_names(class_map, [*data_set.class_names(), *names])
+    return truth, found

@@ -4,14 +4,18 @@ They are columns of arrays, not an object per box, so that a million boxes cost 
 Boxes are continuous (x1, y1, x2, y2) in the pixels of the upright, unresized image.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.config import Task
+if TYPE_CHECKING:  # Importing the settings would slow the start of `check`, which needs none.
+    from acclimate.config import Task
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class ImageSet:
     def __len__(self) -> int:
         return len(self.paths)
 
-    def take(self, indices: Sequence[int]) -> "ImageSet":
+    def take(self, indices: Sequence[int]) -> ImageSet:
         return ImageSet(
             tuple(self.paths[index] for index in indices),
             tuple(self.names[index] for index in indices),
@@ -95,7 +99,7 @@ class LabelledSet(BoxSet):
     def names_with_boxes(self) -> list[str]:
         return [name for name, boxes in zip(self.class_names(), self.boxes_per_class(), strict=True) if boxes]
 
-    def take(self, indices: Sequence[int]) -> "LabelledSet":
+    def take(self, indices: Sequence[int]) -> LabelledSet:
         """These images, in this order, with their boxes and all the classes."""
         starts, lengths = self.offsets[list(indices)], np.diff(self.offsets)[list(indices)]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -110,7 +114,7 @@ class LabelledSet(BoxSet):
             self.task,
         )
 
-    def without_empty_images(self) -> "LabelledSet":
+    def without_empty_images(self) -> LabelledSet:
         """An image with nothing but crowd regions counts as empty."""
         return self.take(np.unique(self.owners()[~self.ignored]).tolist())
 

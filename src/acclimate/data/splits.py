@@ -1,8 +1,8 @@
 """Telling train, validation and test apart by the names of files and folders."""
 
 import re
-from collections.abc import Callable, Iterable
-from pathlib import PurePath
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Literal, TypeVar
 
 Split = Literal["train", "val", "test"]
@@ -27,13 +27,16 @@ def split_of_name(name: str) -> Split | None:
     return next((_WORDS[word.lower()] for word in reversed(words) if word.lower() in _WORDS), None)
 
 
-def split_of_folder(folder: PurePath) -> Split | None:
-    """The split that the innermost such folder is named for: `val2017` or `obj_train_data`, not `train_station`."""
-    for name in reversed(folder.parts):
-        match = re.fullmatch(r"(?:obj_|images_|labels_)?([a-z]+?)[-_ ]?(?:\d*|data|set|images|labels)", name.lower())
-        if match and match[1] in _WORDS:
-            return _WORDS[match[1]]
-    return None
+@lru_cache(maxsize=4096)
+def split_called(name: str) -> Split | None:
+    """The split that a whole name stands for: `val2017` or `obj_train_data`, not `train_station`."""
+    match = re.fullmatch(r"(?:obj_|images_|labels_)?([a-z]+?)[-_ ]?(?:\d*|data|set|images|labels)", name.lower())
+    return _WORDS.get(match[1]) if match else None
+
+
+def split_of_folders(names: Sequence[str]) -> Split | None:
+    """The split of the innermost of these nested folders that is named for one."""
+    return next(filter(None, map(split_called, reversed(names))), None)
 
 
 def group_by_split(items: Iterable[_Item], split_of: Callable[[_Item], Split | None]) -> dict[Split, list[_Item]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data.messages import Notify, count, some
+from acclimate.data.writers.base import require_own_file
 from acclimate.errors import InputError
 from acclimate.importing.assumptions import assume
 from acclimate.importing.classes import named_classes
@@ -63,14 +64,9 @@ def _layout_of(foreign: Foreign, trained_with: Trainer | None) -> Layout:
 
 def require_replaceable(out: Path) -> None:
     """An import may replace an earlier import, but no trained model and no other file."""
-    if out.is_dir():
-        raise InputError(f"--out {out} is a folder. Name a file, such as {out / 'model.safetensors'}.")
     if out.suffix in (".pkl", ".pth", ".pt"):
         raise InputError(f"--out {out}: the file will hold safetensors. Name it {out.stem}.safetensors.")
-    if out.exists() and not (out.is_file() and (out.stat().st_size == 0 or _was_imported(out))):
-        raise InputError(f"--out {out} exists, and this command did not write it. Name a new file, or delete it.")
-    if not next(folder for folder in out.absolute().parents if folder.exists()).is_dir():
-        raise InputError(f"--out {out} lies inside a file. Name another.")
+    require_own_file(out, "--out", lambda _: _was_imported(out))
 
 
 def _was_imported(path: Path) -> bool:

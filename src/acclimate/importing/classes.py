@@ -6,9 +6,9 @@ from pathlib import Path
 
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 
-from acclimate.data.label_files import tidy_name
 from acclimate.data.messages import count, quoted
 from acclimate.data.records import Category
+from acclimate.data.values import tidy_name
 from acclimate.errors import InputError
 
 _BY_ID = list(enumerate(FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]))[1:]

@@ -1,13 +1,13 @@
 """Finding each image's translated copy in a folder, ours or another tool's."""
 
 import re
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from acclimate.data.folders import absolute, endings, is_folder, list_images, name_parts
+from acclimate.data.endings import EndingIndex, name_parts
+from acclimate.data.folders import absolute, is_folder, list_images
 from acclimate.data.messages import count, some
 from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet
@@ -20,7 +20,7 @@ _FAKE = re.compile(r"_fake(_b)?$")
 _PROPORTION_TOLERANCE = 0.05
 
 
-def translated_copies(images: ImageSet, folder: Path, probe: ImageProbe | None = None) -> ImageSet:
+def translated_copies(images: ImageSet, folder: Path) -> ImageSet:
     """`images` with the paths of their copies. Sizes stay the originals', to which a loader stretches each copy."""
     folder = absolute(folder)
     if not is_folder(folder):
@@ -40,7 +40,7 @@ def translated_copies(images: ImageSet, folder: Path, probe: ImageProbe | None =
             f"{folder} has no translated copy of {count(len(missing), 'image')}: {some(missing)}. {remedy}"
         )
     copies = replace(images, paths=tuple(copy for copy in found if copy))
-    _require_same_geometry(images, copies, probe or ImageProbe())
+    _require_same_geometry(images, copies)
     return copies
 
 
@@ -51,20 +51,18 @@ def _without_suffix(path: Path) -> tuple[str, ...]:
 def _by_name(images: ImageSet, folder: Path) -> list[Path | None]:
     """The file whose path ends most like the image's. The originals themselves may lie in the folder too."""
     originals = {path.resolve() for path in images.paths}
-    index: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    keyed = []
     for file in list_images(folder):
         if file.resolve() not in originals:
             *folders, stem = _without_suffix(file.relative_to(folder))
-            for plain in {stem, _FAKE.sub("", stem)}:
-                for ending in endings((*folders, plain)):
-                    index[ending].append(file)
+            keyed += [((*folders, plain), file) for plain in {stem, _FAKE.sub("", stem)}]
+    index = EndingIndex((parts, (parts, file)) for parts, file in keyed)
     found: list[Path | None] = []
     owners: dict[Path, Path] = {}
     for path in images.paths:
-        ending = next((ending for ending in endings(_without_suffix(path)) if ending in index), ())
-        candidates = index.get(ending, [])
+        closest = index.closest(own := _without_suffix(path))
         # Of 1.png and extra/1.png, the first has the image's whole relative path.
-        candidates = [c for c in candidates if len(c.relative_to(folder).parts) == len(ending)] or candidates
+        candidates = [file for parts, file in closest if parts == own[-len(parts) :]] or [file for _, file in closest]
         if len({candidate.with_suffix("") for candidate in candidates}) == 1:
             candidates = [c for c in candidates if c.suffix == path.suffix] or candidates
         if len(candidates) > 1:
@@ -78,8 +76,9 @@ def _by_name(images: ImageSet, folder: Path) -> list[Path | None]:
     return found
 
 
-def _require_same_geometry(images: ImageSet, copies: ImageSet, probe: ImageProbe) -> None:
+def _require_same_geometry(images: ImageSet, copies: ImageSet) -> None:
     """A copy may be scaled, or squeezed to a square as CycleGAN does. Any other shape means a crop or a turn."""
+    probe = ImageProbe()
     probe.visit(copies.paths)
     for original, path, (height, width) in zip(images.paths, copies.paths, images.sizes.tolist(), strict=True):
         if path in probe.failures:

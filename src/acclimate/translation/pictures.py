@@ -1,6 +1,7 @@
 """From image files to what the generators see, and from their output to copies of the original's size."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -49,7 +50,7 @@ class Crops:
     def view(self, step: int) -> NDArray[np.uint8]:
         """[crop, crop, 3]."""
         epoch, place = divmod(step, len(self.images))
-        pixels = self._load(int(np.random.default_rng([*self.key, 0, epoch]).permutation(len(self.images))[place]))
+        pixels = self._load(int(_order(len(self.images), *self.key, 0, epoch)[place]))
         random = np.random.default_rng([*self.key, 1, step])
         top, left = random.integers(self.spec.load_size - self.spec.crop + 1, size=2)
         return pixels[top : top + self.spec.crop, left : left + self.spec.crop][:, :: random.choice([1, -1])]
@@ -61,6 +62,11 @@ class Crops:
         if len(self._cache) * pixels.nbytes < _CACHE_BYTES:
             self._cache[index] = pixels
         return pixels
+
+
+@lru_cache(maxsize=4)  # Each of the two sets may be at the turn of an epoch.
+def _order(images: int, *key: int) -> NDArray[np.int64]:
+    return np.random.default_rng(key).permutation(images)
 
 
 def copies_of(generator: Generator, images: ImageSet, use: Callable[[int, Image.Image], Result]) -> Iterator[Result]:

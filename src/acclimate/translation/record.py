@@ -8,6 +8,7 @@ from pydantic import Field
 
 from acclimate.config import Section
 from acclimate.data.messages import count
+from acclimate.data.probing import READING_THREADS
 from acclimate.data.records import ImageSet
 from acclimate.translation.settings import Networks, Options, Schedule
 
@@ -22,7 +23,7 @@ def digests(images: ImageSet) -> list[str]:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(READING_THREADS) as pool:
         return list(pool.map(digest, images.paths))
 
 

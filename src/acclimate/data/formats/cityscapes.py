@@ -16,7 +16,7 @@ from acclimate.data.folders import is_file, is_folder, name_within
 from acclimate.data.images import open_image
 from acclimate.data.messages import count, some
 from acclimate.data.probing import READING_THREADS
-from acclimate.data.splits import group_by_split, split_of_folder
+from acclimate.data.splits import group_by_split, split_called
 from acclimate.errors import InputError
 
 # By label id. Caravans (29) and trailers (30) have instances too, but no benchmark scores them.
@@ -59,7 +59,7 @@ def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
         raise InputError(f"{folder}: it holds several sets of images ({some(trees)}). Pass the one that you mean.")
     labels = _labels_beside(trees[0])
     assert labels is not None
-    groups = group_by_split(images, lambda image: split_of_folder(Path(image.parents[1].name)))
+    groups = group_by_split(images, lambda image: split_called(image.parents[1].name))
     return Layout("Cityscapes", {split: partial(_read, group, labels, folder) for split, group in groups.items()})
 
 

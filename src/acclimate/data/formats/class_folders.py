@@ -11,11 +11,10 @@ from acclimate.data.folders import fold, is_file, is_image, is_image_folder
 from acclimate.data.formats.class_lists import class_list_near, read_class_list
 from acclimate.data.formats.coco import PREDICTIONS_MARK
 from acclimate.data.formats.image_classes import Label, NotClasses, build_layout
-from acclimate.data.label_files import read_head, tidy_name
+from acclimate.data.label_files import read_head
 from acclimate.data.messages import count, quoted, some
-from acclimate.data.splits import Split, split_of_folder
-
-FORMAT = "a folder per class"
+from acclimate.data.splits import Split, split_called
+from acclimate.data.values import tidy_name
 
 _LABEL_FOLDERS = ("labels", "annotations")
 _SAMPLED_DOCUMENTS = 100
@@ -43,7 +42,7 @@ class _Found(NamedTuple):
 def find_layout(files: Sequence[Path], folder: Path) -> Layout | None:
     """None where the images lie in no sub-folders that could be classes. Raises NotClasses where these are in doubt."""
     found = _find_labels(files, folder)
-    return build_layout(FORMAT, found.labels, found.ids, folder, found.notices) if found else None
+    return build_layout("a folder per class", found.labels, found.ids, folder, found.notices) if found else None
 
 
 def require_agreement(listed: Sequence[Label], files: Sequence[Path], folder: Path) -> None:
@@ -96,7 +95,8 @@ def _find_labels(files: Sequence[Path], folder: Path) -> _Found | None:
         labels += [Label(path, name and tidy_name(name), split) for name, paths in classes.items() for path in paths]
     if not is_declared:
         _require_class_names(names, top)
-        if declared and not any(name.isdecimal() or fold(name) in fold("\n".join(declared)) for name in names):
+        listed = fold("\n".join(declared))
+        if declared and not any(name.isdecimal() or fold(name) in listed for name in names):
             raise NotClasses(f"{class_list} names none of the sub-folders of {top} ({some(names)}). {_OVERRULE}")
         _require_no_other_labels(files, folder, [parent for _, parent, _ in parts])
 
@@ -126,7 +126,7 @@ def _unwrapped(images: Sequence[Path], folder: Path) -> tuple[Path, dict[str | N
 
 def _split_folders(groups: Mapping[str | None, list[Path]], top: Path) -> dict[str, Split]:
     """The sub-folders that are splits. One called `train` beside `bus` and `car` is a class."""
-    splits = {name: split for name in groups if name and (split := split_of_folder(Path(name)))}
+    splits = {name: split for name in groups if name and (split := split_called(name))}
     nested = {name for name, paths in groups.items() if name and None not in _unwrapped(paths, top / name)[1]}
     are_splits = len(splits) == len(groups) or len(set(splits.values())) > 1 or nested == splits.keys()
     return splits if are_splits else {}

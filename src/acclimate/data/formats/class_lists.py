@@ -5,8 +5,9 @@ from pathlib import Path
 from acclimate.data.draft import Draft
 from acclimate.data.folders import is_file, is_image_folder
 from acclimate.data.formats.label_lists import is_label_list
-from acclimate.data.label_files import read_lines, tidy_name
-from acclimate.data.splits import split_of_folder
+from acclimate.data.label_files import read_lines
+from acclimate.data.splits import split_called
+from acclimate.data.values import tidy_name
 
 _NAMES = ("classes.txt", "class_names.txt", "labels.txt", "predefined_classes.txt", "_darknet.labels", "labelmap.txt")
 # Entries of labelme's and CVAT's lists that stand for no object.
@@ -25,7 +26,7 @@ def class_list_in(folder: Path) -> Path | None:
 
 def class_list_near(folder: Path) -> Path | None:
     """The list in the folder or, if that is only a part of a data set, in the one above."""
-    is_part = is_image_folder(folder.name) or split_of_folder(Path(folder.name)) is not None
+    is_part = is_image_folder(folder.name) or split_called(folder.name) is not None
     return class_list_in(folder) or (class_list_in(folder.parent) if is_part else None)
 
 

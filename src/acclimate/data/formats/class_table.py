@@ -15,9 +15,9 @@ from acclimate.data.formats.table import (
     has_boxes,
     is_number,
 )
-from acclimate.data.label_files import tidy_name
 from acclimate.data.messages import quoted
-from acclimate.data.splits import Split, split_of_folder
+from acclimate.data.splits import Split, split_called
+from acclimate.data.values import tidy_name
 from acclimate.errors import InputError
 
 _SPLIT_COLUMNS = ("split", "subset", "set", "dataset", "partition", "phase", "usage")
@@ -88,7 +88,7 @@ def read_lines(table: Table, columns: Columns, file: Path, split: Split) -> Iter
     for number, cells in table.rows:
         label = "" if columns.label is None else tidy_name(cells[columns.label])
         stated = "" if columns.split is None else cells[columns.split]
-        own_split = _split_of(stated) if stated else split
+        own_split = split_called(stated) if stated else split
         problem = None
         if own_split is None:
             problem = f"the split is '{stated}'. Write train, val or test."
@@ -108,18 +108,14 @@ def _width(table: Table) -> int:
     return len(table.header) or max((len(cells) for _, cells in table.rows), default=0)
 
 
-def _split_of(cell: str) -> Split | None:
-    return None if "/" in cell else split_of_folder(Path(cell))
-
-
 def _split_column(table: Table) -> int | None:
     if "split" in table.header:
         return table.header.index("split")
     for index in range(_width(table)):
         name = table.header[index] if table.header else ""
-        if name in _SPLIT_COLUMNS and any(map(_split_of, set(table.column(index)))):
+        if name in _SPLIT_COLUMNS and any(map(split_called, set(table.column(index)))):
             return index
-        if name not in (*CLASS_COLUMNS, *OTHER_CLASS_COLUMNS) and all(map(_split_of, set(table.column(index)))):
+        if name not in (*CLASS_COLUMNS, *OTHER_CLASS_COLUMNS) and all(map(split_called, set(table.column(index)))):
             return index
     return None
 

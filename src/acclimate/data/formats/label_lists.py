@@ -6,8 +6,9 @@ from pathlib import Path
 
 from acclimate.data.formats.image_classes import Line
 from acclimate.data.images import IMAGE_SUFFIXES
-from acclimate.data.label_files import read_lines, read_start, tidy_name
+from acclimate.data.label_files import read_lines, read_start
 from acclimate.data.splits import Split
+from acclimate.data.values import tidy_name
 
 # The path ends with the last image suffix, so that both it and the class may hold spaces.
 _LINE = re.compile(

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data.draft import Draft, Layout
-from acclimate.data.folders import ImageFinder
+from acclimate.data.finder import ImageFinder
 from acclimate.data.formats import per_image
 from acclimate.data.formats.class_lists import declare_classes
 from acclimate.data.geometry import Box, centred, enclose
-from acclimate.data.label_files import class_name, declared_size, flag, number, read_json
+from acclimate.data.label_files import read_json
+from acclimate.data.values import class_name, declared_size, flag, numbers
 from acclimate.errors import InputError
 
 _SHAPES_WITHOUT_AREA = ("point", "points", "line", "linestrip")
@@ -55,8 +56,11 @@ def _read_file(draft: Draft, image: int, file: Path) -> None:
         # The visible pieces of one object are outlines with the same label and group. A rectangle is a whole object.
         is_piece = kind in ("polygon", "mask") and shape.get("group_id") not in (None, "")
         key = (name, str(shape["group_id"])) if is_piece else place
-        first_place, _, earlier, _ = objects.get(key, (place, name, box, difficult))
-        objects[key] = first_place, name, enclose((*earlier, *box)), difficult
+        if key in objects:
+            first_place, _, earlier, _ = objects[key]
+            objects[key] = first_place, name, enclose((*earlier, *box)), difficult
+        else:
+            objects[key] = place, name, box, difficult
     for found in objects.values():
         draft.add_box(image, *found)
 
@@ -64,7 +68,7 @@ def _read_file(draft: Draft, image: int, file: Path) -> None:
 def _read_box(kind: str, points: Any) -> Box:
     if not isinstance(points, list) or not points or any(not isinstance(p, list) or len(p) != 2 for p in points):
         raise ValueError(f"points is {reprlib.repr(points)}. Give a list of [x, y] pairs.")
-    values = [number(value, "a coordinate") for point in points for value in point]
+    values = numbers([value for point in points for value in point], "a coordinate")
     if kind == "circle" and len(points) == 2:  # The centre, and a point on the rim.
         diameter = 2 * math.dist(values[:2], values[2:])
         return centred(values[0], values[1], diameter, diameter)

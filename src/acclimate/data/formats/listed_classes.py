@@ -14,7 +14,7 @@ from acclimate.data.formats.label_lists import is_label_list, read_list
 from acclimate.data.formats.listed_images import domain_of, locate
 from acclimate.data.formats.numbered_classes import name_classes
 from acclimate.data.messages import count, some
-from acclimate.data.splits import Split, group_by_split, split_of_folder, split_of_name
+from acclimate.data.splits import Split, group_by_split, split_of_folders, split_of_name
 from acclimate.errors import InputError
 
 _NOT_LABELS = re.compile(r"readme|licen[cs]e|credits|notes|submission")
@@ -58,7 +58,7 @@ def find_folder_layout(label_files: Sequence[Path], files: Sequence[Path], folde
     """One file per split. Raises NotClasses for files that compete, since one may hold the target's labels."""
 
     def split_of(file: Path) -> Split | None:
-        return split_of_name(file.stem) or split_of_folder(Path(*file.parts[len(folder.parts) : -1]))
+        return split_of_name(file.stem) or split_of_folders(file.parts[len(folder.parts) : -1])
 
     groups = group_by_split(label_files, split_of)
     for group in groups.values():

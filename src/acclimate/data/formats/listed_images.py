@@ -3,22 +3,15 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from acclimate.data.folders import (
-    ImageFinder,
-    absolute,
-    data_set_folder,
-    endings,
-    is_file,
-    is_folder,
-    is_image_name,
-    name_within,
-    only_candidate,
-)
+from acclimate.data.endings import endings
+from acclimate.data.finder import ImageFinder, only_candidate
+from acclimate.data.folders import absolute, data_set_folder, is_file, is_folder, is_image_name, name_within
 from acclimate.data.formats.image_classes import Label, Line
 from acclimate.data.images import IMAGE_SUFFIXES
-from acclimate.data.splits import Split, split_of_folder, split_of_name
+from acclimate.data.splits import Split, split_called, split_of_name
 
 _SUFFIXES = sorted(IMAGE_SUFFIXES)
 _LIST_FOLDER = re.compile(r"(.*[-_ ])?(lists?|splits?|meta|metadata|csvs?)", re.IGNORECASE)
@@ -74,7 +67,7 @@ def _bases(file: Path, split: Split) -> list[Path]:
     if domain := domain_of(file):
         bases = [*(root / domain for root in roots), *roots]
     else:
-        own = [folder for folder in sorted(roots[1].glob("*/")) if split_of_folder(Path(folder.name)) == split]
+        own = [folder for folder in sorted(roots[1].glob("*/")) if split_called(folder.name) == split]
         own += [] if split_of_name(file.stem) else [root / file.stem for root in roots]
         bases = [*roots, *own, *(root / "images" for root in roots)]
     return list(filter(is_folder, dict.fromkeys(bases)))
@@ -84,7 +77,7 @@ def _folders_for(stated: str, bases: Sequence[Path], file: Path) -> list[Path]:
     """The folders that a stated one can mean: those that share its longest ending."""
     whole = [base / stated for base in (*bases, *([file.parent.parent] if stated else []))]
     shortened = [*endings(PurePosixPath(stated).parts[1:]), ()]
-    for folders in (whole, *([base.joinpath(*ending) for base in bases] for ending in shortened)):
+    for folders in chain([whole], ([base.joinpath(*ending) for base in bases] for ending in shortened)):
         if existing := [absolute(folder) for folder in dict.fromkeys(folders) if is_folder(folder)]:
             return existing
     return []

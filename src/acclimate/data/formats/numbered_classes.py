@@ -8,7 +8,7 @@ from acclimate.data.folders import is_image_folder
 from acclimate.data.formats.class_lists import class_list_near, read_class_list
 from acclimate.data.formats.image_classes import Label
 from acclimate.data.formats.listed_images import domain_of, root_of
-from acclimate.data.label_files import tidy_name
+from acclimate.data.values import tidy_name
 
 _NUMBER = re.compile(r"\d{1,18}(\.0+)?")  # A column with a gap in it leaves pandas as 3.0.
 _PLACEHOLDERS = ("-1", "na", "n/a", "#n/a", "<na>", "nan", "null")

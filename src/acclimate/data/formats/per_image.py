@@ -7,17 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import (
-    ImageFinder,
-    absolute,
-    data_set_folder,
-    is_file,
-    is_image,
-    name_parts,
-    name_within,
-    number_images,
-    only_candidate,
-)
+from acclimate.data.endings import name_parts
+from acclimate.data.finder import ImageFinder, only_candidate
+from acclimate.data.folders import absolute, is_file, name_within, number_images
 from acclimate.data.messages import count, some
 from acclimate.data.splits import Split, group_by_split
 from acclimate.errors import InputError
@@ -42,12 +34,6 @@ class FileFormat(NamedTuple):
     read_file: Callable[[Draft, int, Path], None]
     declare_classes: Callable[[Draft], None]
     fractional: bool = False
-
-
-def finder_for(path: Path, files: Sequence[Path]) -> ImageFinder:
-    """Where to look for images, given the path that the user passed and the files under it."""
-    folder = path if path.is_dir() else path.parent
-    return ImageFinder(folder if any(map(is_image, files)) else data_set_folder(folder))
 
 
 def pair_files(label_files: Iterable[Path], finder: ImageFinder, stated_image: Callable[[Path], str]) -> list[Pair]:

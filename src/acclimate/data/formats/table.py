@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from acclimate.data.cells import unguard
 from acclimate.data.folders import fold, is_image_name
-from acclimate.data.label_files import read_start, read_text, tidy_name
+from acclimate.data.label_files import read_start, read_text
+from acclimate.data.values import number, tidy_name
 from acclimate.errors import InputError
 
 SUFFIXES = (".csv", ".tsv")
@@ -72,6 +73,11 @@ def is_number(cell: str) -> bool:
     return re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", cell) is not None
 
 
+def number_in(cell: str, field: str) -> float:
+    """With a decimal point or a decimal comma."""
+    return number(cell.replace(",", "."), field)
+
+
 def column_name(cell: str) -> str:
     return re.sub(r"[\W_]", "", fold(cell))
 
@@ -79,11 +85,11 @@ def column_name(cell: str) -> str:
 def _rows(text: str, separator: str, path: Path | None = None) -> Iterator[Row]:
     """Without a path to name in a refusal, the rows end quietly where the text is malformed."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=bool(path))
-    line = 1
+    line, is_guarded = 1, "'" in text
     try:
         for cells in reader:
-            if any(tidy := [unguard(cell.strip()) for cell in cells]):
-                yield line, tidy
+            if any(tidy := list(map(str.strip, cells))):
+                yield line, list(map(unguard, tidy)) if is_guarded else tidy
             line = reader.line_num + 1
     except csv.Error as error:
         if path:
@@ -122,5 +128,6 @@ def _table(rows: list[Row]) -> Table:
     elif start < len(sample):
         rows = [row for index, row in enumerate(rows) if index >= start or index not in above]
     width = len(titles) or max((len(cells) for _, cells in rows), default=0)
-    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    for _, cells in rows:
+        cells += [""] * (width - len(cells))
     return Table(list(map(column_name, titles)), rows, titles)

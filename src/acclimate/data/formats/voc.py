@@ -1,28 +1,25 @@
-"""Pascal VOC: an XML file per image, with splits as folders or as lists under `ImageSets`."""
+"""Pascal VOC data sets, with splits as folders or as lists under `ImageSets`."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
-from xml.parsers.expat import ErrorString
 
-from acclimate.data.draft import Draft, Layout
-from acclimate.data.folders import ImageFinder, fold, is_image, list_files, name_within
+from acclimate.data.draft import Layout
+from acclimate.data.finder import ImageFinder
+from acclimate.data.folders import fold, is_image, list_files, name_within
 from acclimate.data.formats import per_image
 from acclimate.data.formats.class_lists import declare_classes
 from acclimate.data.formats.per_image import FileFormat, Pair
-from acclimate.data.geometry import Box, centred, enclose, enclose_turned
-from acclimate.data.label_files import class_name, declared_size, flag, number, read_bytes, read_lines
+from acclimate.data.formats.voc_labels import read_file, stated_image
+from acclimate.data.label_files import read_lines
 from acclimate.data.messages import count, some
-from acclimate.data.splits import SPLITS, Split, split_of_folder
+from acclimate.data.splits import SPLITS, Split, split_called
 from acclimate.errors import InputError
 
 
 def find_layout(label_files: Sequence[Path], finder: ImageFinder, path: Path) -> Layout:
-    pairs = per_image.pair_files(label_files, finder, _stated_image)
+    pairs = per_image.pair_files(label_files, finder, stated_image)
     homes = {folder: _home(folder) for folder in {file.parent for file in label_files}}
     lists = {home: _split_lists(home) for home in set(homes.values()) if home is not None and path.is_dir()}
     listed: dict[Path, list[Pair]] = defaultdict(list)
@@ -55,13 +52,13 @@ def find_list_layout(image_list: Path) -> Layout:
     home = next(folder for folder in image_list.parents if folder.name == "ImageSets").parent
     finder = ImageFinder(home)
     label_files = [file for file in list_files(home / "Annotations") if file.suffix.lower() == ".xml"]
-    pairs = per_image.pair_files(label_files, finder, _stated_image)
+    pairs = per_image.pair_files(label_files, finder, stated_image)
     groups: dict[Split, list[Pair]] = {"train": _listed_pairs([image_list], pairs, home, finder)}
     return per_image.build_layout(_format(home), groups, home, [])
 
 
 def _format(folder: Path) -> FileFormat:
-    return FileFormat("Pascal VOC", "object {}", _read_file, partial(declare_classes, folder))
+    return FileFormat("Pascal VOC", "object {}", read_file, partial(declare_classes, folder))
 
 
 def _home(label_folder: Path) -> Path | None:
@@ -76,7 +73,7 @@ def _split_lists(home: Path) -> dict[Split, list[Path]]:
     files = sorted((home / "ImageSets/Main").glob("*.txt")) or sorted((home / "ImageSets").glob("*.txt"))
     lists: dict[Split, list[Path]] = {}
     for file in files:
-        if split := split_of_folder(Path(file.stem)):
+        if split := split_called(file.stem):
             lists.setdefault(split, []).append(file)
     if lists and (default := [file for file in files if file.stem == "default"]):
         lists.setdefault("train", []).extend(default)
@@ -100,53 +97,3 @@ def _listed_pairs(lists: Sequence[Path], pairs: Sequence[Pair], home: Path, find
             else:
                 listed.append(Pair(file, None, f"{file}, line {line}: no image is called '{text}'. Remove the line."))
     return listed
-
-
-def _parse(file: Path) -> Element:
-    content = read_bytes(file)
-    try:
-        root = ElementTree.fromstring(content.lstrip())
-    except ElementTree.ParseError as error:
-        line = error.position[0] + content.count(b"\n", 0, len(content) - len(content.lstrip()))
-        raise InputError(
-            f"{file}, line {line}: not valid XML ({ErrorString(error.code)}). Mend it there, and save it as UTF-8."
-        ) from None
-    except (ValueError, LookupError) as error:
-        raise InputError(f"{file}: its encoding cannot be read ({error}). Save it as UTF-8.") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # Without its namespace.
-    if root.tag != "annotation":
-        raise InputError(f"{file}: it holds <{root.tag}>, not VOC's <annotation>. Export it as Pascal VOC or COCO.")
-    return root
-
-
-def _stated_image(file: Path) -> str:
-    return _parse(file).findtext("filename", "")
-
-
-def _read_file(draft: Draft, image: int, file: Path) -> None:
-    root = _parse(file)
-    draft.declare_size(image, declared_size(root.findtext("size/height"), root.findtext("size/width")))
-    for place, element in enumerate(root.findall("object"), start=1):
-        try:
-            difficult = flag(element.findtext("difficult"), "<difficult>")
-            draft.add_box(image, place, class_name(element.findtext("name")), _read_box(element), difficult)
-        except ValueError as reason:
-            draft.add_problem(file, place, reason)
-
-
-def _read_box(element: Element) -> Box:
-    """Only direct children count: a <part> has a name and a box of its own."""
-
-    def numbers(parent: Element, *tags: str) -> list[float]:
-        return [number(parent.findtext(tag), f"<{tag}>") for tag in tags]
-
-    if (box := element.find("bndbox")) is not None:
-        corners = enclose(numbers(box, "xmin", "ymin", "xmax", "ymax"))
-        for attribute in element.iterfind("attributes/attribute"):
-            if attribute.findtext("name", "").strip() == "rotation":
-                return enclose_turned(corners, *numbers(attribute, "value"))
-        return corners
-    if (box := element.find("robndbox")) is not None:  # roLabelImg, in radians.
-        return enclose_turned(centred(*numbers(box, "cx", "cy", "w", "h")), math.degrees(*numbers(box, "angle")))
-    raise ValueError("it has no <bndbox>. Give it one, or remove the object.")

@@ -2,33 +2,33 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from acclimate.data.draft import Draft, Layout
-from acclimate.data.folders import ImageFinder, absolute, is_file, is_folder, is_image, list_files, list_images
+from acclimate.data.finder import ImageFinder
+from acclimate.data.folders import absolute, is_file, is_image, list_files, list_images
 from acclimate.data.formats import per_image, yolo_labels
-from acclimate.data.formats.class_lists import class_list_in, is_class_list, read_class_list
+from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.per_image import FileFormat, Pair
-from acclimate.data.formats.yolo_config import Config, is_config, read_config
+from acclimate.data.formats.yolo_config import Config, read_config
+from acclimate.data.formats.yolo_folders import label_folder, nearest_schema
 from acclimate.data.formats.yolo_labels import Schema, starts_like_labels
 from acclimate.data.label_files import read_head, read_lines
 from acclimate.data.messages import count, some
-from acclimate.data.splits import SPLITS, Split, split_of_folder
+from acclimate.data.splits import SPLITS, Split, split_called, split_of_folders
 from acclimate.errors import InputError
-
-_IMAGE_FOLDERS = ("images", "Images", "JPEGImages")
-_LEVELS_TO_CLASS_NAMES = 2  # From `valid/labels` or `labels/val` up to the data set's folder.
 
 
 def find_config_layout(file: Path) -> Layout:
     """The splits that a `data.yaml` names. One that names none describes the folder that it is in."""
     config = read_config(file)
     if not config.entries:
-        return find_folder_layout(list_files(file.parent), ImageFinder(file.parent), file.parent, config)
+        files = list_files(file.parent)
+        return find_folder_layout(files, ImageFinder(file.parent, files), file.parent, config)
     sources: dict[Split, list[Path]] = {}
     notices = []
     for split, entries in config.entries.items():
-        located = {entry: _locate(entry, config) for entry in entries}
+        located = {entry: config.locate(entry) for entry in entries}
         sources[split] = [path for path in located.values() if path is not None]
         if missing := [entry for entry, path in located.items() if path is None]:
             message = f"{file}, key '{split}': there is no '{missing[0]}' in {file.parent / config.root}."
@@ -41,16 +41,16 @@ def find_config_layout(file: Path) -> Layout:
 
 def find_list_layout(path: Path) -> Layout:
     """The images of one text file of paths, or of one `images` folder, with their labels where YOLO keeps them."""
-    return _listed_layout({"train": [path]}, path, [], _nearest_schema(path if path.is_dir() else path.parent))
+    return _listed_layout({"train": [path]}, path, [], nearest_schema(path if path.is_dir() else path.parent))
 
 
 def find_folder_layout(files: Sequence[Path], finder: ImageFinder, path: Path, config: Config | None = None) -> Layout:
     """A data set without a `data.yaml`, as labelImg, Darknet, CVAT and Label Studio save it."""
-    schema_of = _nearest_schema(finder.folder) if config is None else lambda folder: config.schema
+    schema_of = nearest_schema(finder.folder) if config is None else lambda folder: config.schema
     texts = [file for file in files if file.suffix.lower() == ".txt" and not is_class_list(file)]
     lists: dict[Split, list[Path]] = {}
     for file in texts:
-        if (split := split_of_folder(Path(file.stem))) and is_image_list(file):
+        if (split := split_called(file.stem)) and is_image_list(file):
             lists.setdefault(split, []).append(file)
     if "train" in lists:
         return _listed_layout(lists, path, [], schema_of)
@@ -64,32 +64,6 @@ def find_folder_layout(files: Sequence[Path], finder: ImageFinder, path: Path, c
 def is_image_list(file: Path) -> bool:
     first_line = read_head(file).splitlines()[:1]
     return bool(first_line) and is_image(Path(first_line[0].decode(errors="replace").strip(' \t"')))
-
-
-def label_folder(image_folder: Path) -> Path | None:
-    """The folder that mirrors this one with `labels` for the innermost `images`, if it exists."""
-    for folder in (image_folder, *image_folder.parents):
-        if folder.name in _IMAGE_FOLDERS:
-            mirrors = (folder.with_name(name) / image_folder.relative_to(folder) for name in ("labels", "Labels"))
-            return next(filter(is_folder, mirrors), None)
-    return None
-
-
-def _locate(entry: str, config: Config) -> Path | None:
-    """Where an entry is on this machine. `path` may be another machine's, and Roboflow adds a needless `../`."""
-    here = config.file.parent
-    inside = here / entry.removeprefix("../")
-    if config.root.strip("./"):
-        candidates = [here / config.root / entry, inside, here.parent / config.root / entry]
-    else:
-        candidates = [here / config.root / entry] if ".." in config.root else []
-    candidates += [inside, here / entry]
-    parts = PureWindowsPath(entry).parts
-    for start in range(1, len(parts)):
-        # Without its split's name, the rest of a stale path could lead to another split's images.
-        if split_of_folder(Path(*parts[start:]).with_suffix("")) == split_of_folder(Path(*parts).with_suffix("")):
-            candidates.append(here.joinpath(*parts[start:]))
-    return next((absolute(path) for path in candidates if is_folder(path) or is_file(path)), None)
 
 
 def _listed_layout(
@@ -136,7 +110,7 @@ def _read_image_list(file: Path, finder: ImageFinder, pair: Callable[[Path], Pai
             continue
         try:
             nearby = (folder / name for folder in (file.parent, finder.folder, file.parent.parent))
-            image = next(filter(is_file, nearby), None) or finder.by_name(name, split_of_folder(Path(name).parent))
+            image = next(filter(is_file, nearby), None) or finder.by_name(name, split_of_folders(name.split("/")[:-1]))
             if image is None:
                 raise ValueError(f"the image '{text}' is missing. Put it under {finder.folder}, or remove the line.")
             pairs.append(pair(absolute(image)))
@@ -150,26 +124,6 @@ def _orphan_notices(unused: Iterable[Path]) -> list[str]:
     return (
         [f"Left out {count(len(orphans), 'label file')} whose image is missing ({some(orphans)})."] if orphans else []
     )
-
-
-def _nearest_schema(top: Path) -> Callable[[Path], Schema]:
-    """labelImg saves a class list into each folder, in an order of its own, so the nearest one counts."""
-    reach = top
-    for _ in range(_LEVELS_TO_CLASS_NAMES):
-        if reach.name in (*_IMAGE_FOLDERS, "labels") or split_of_folder(Path(reach.name)):
-            reach = reach.parent
-
-    @cache
-    def schema_of(folder: Path) -> Schema:
-        if configs := [file for file in sorted(folder.glob("[!.]*.y*ml")) if is_config(file)]:
-            return read_config(configs[0]).schema
-        if file := class_list_in(folder):
-            return Schema(dict(enumerate(read_class_list(file))), file)
-        if folder == reach:
-            return Schema()
-        return schema_of(folder.parent if folder.is_relative_to(reach) else top)
-
-    return schema_of
 
 
 def _layout(

@@ -3,15 +3,17 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
+from acclimate.data.folders import absolute, is_file, is_folder
 from acclimate.data.formats.class_lists import read_class_list
 from acclimate.data.formats.yolo_labels import Schema
-from acclimate.data.label_files import read_head, read_yaml, tidy_name
-from acclimate.data.splits import Split, split_of_folder
+from acclimate.data.label_files import read_head, read_yaml
+from acclimate.data.splits import Split, split_called, split_of_folders
+from acclimate.data.values import tidy_name
 from acclimate.errors import InputError
 
 _MOST_UNNAMED_CLASSES = 100_000
@@ -31,6 +33,23 @@ class Config:
         """Read on first need, so that no mistake in the classes matters where only the images are wanted."""
         return Schema(_names(self.document, self.file), self.file, _keypoint_values(self.document, self.file))
 
+    def locate(self, entry: str) -> Path | None:
+        """Where an entry is on this machine. `path` may be another machine's, and Roboflow adds a needless `../`."""
+        here = self.file.parent
+        inside = here / entry.removeprefix("../")
+        if self.root.strip("./"):
+            candidates = [here / self.root / entry, inside, here.parent / self.root / entry]
+        else:
+            candidates = [here / self.root / entry] if ".." in self.root else []
+        candidates += [inside, here / entry]
+        parts = PureWindowsPath(entry).parts
+        names = (*parts[:-1], PureWindowsPath(entry).stem)
+        for start in range(1, len(parts)):
+            # Without its split's name, the rest of a stale path could lead to another split's images.
+            if split_of_folders(names[start:]) == split_of_folders(names):
+                candidates.append(here.joinpath(*parts[start:]))
+        return next((absolute(path) for path in candidates if is_folder(path) or is_file(path)), None)
+
 
 def is_config(file: Path) -> bool:
     if file.suffix.lower() not in (".yaml", ".yml"):
@@ -48,7 +67,7 @@ def read_config(file: Path) -> Config:
     document = {key.lower(): value for key, value in document.items() if value not in ("", "null", "~", "None", [])}
     entries: dict[Split, list[str]] = {}
     for key, value in document.items():
-        if key.isalpha() and (split := split_of_folder(Path(key))):
+        if key.isalpha() and (split := split_called(key)):
             entries.setdefault(split, []).extend(path.replace("\\", "/") for path in _texts(value, key, file))
     root = _texts(document.get("path", ""), "path", file)[0].replace("\\", "/")
     return Config(file, root, entries, document)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from acclimate.data.draft import Draft
 from acclimate.data.geometry import Box, centred, enclose
-from acclimate.data.label_files import number, read_head, read_lines
+from acclimate.data.label_files import read_head, read_lines
+from acclimate.data.values import numbers
 
 # A box may overhang its image, but not by half of it.
 _FRACTION_RANGE = (-0.5, 1.5)
@@ -51,7 +52,7 @@ def _numbers(text: str) -> list[float]:
         fields = text.split()
     if len(fields) < 5:
         raise ValueError(f"it has {len(fields)} of the 5 values of a box. Write: class x_centre y_centre width height.")
-    return [number(field, "a value") for field in fields]
+    return numbers(fields, "a value")
 
 
 def _box(values: list[float], keypoint_values: int) -> Box:

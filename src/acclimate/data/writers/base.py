@@ -40,10 +40,18 @@ def require_own_file(path: Path, option: str, is_ours: Callable[[bytes], object]
     """Before any long work: a file may replace our own earlier output of its kind, told by its first bytes."""
     if path.is_dir():
         raise InputError(f"{option} {path} is a folder. Name a file in it.")
-    if path.exists() and (head := read_head(path)) and not is_ours(head):
+    if path.exists() and path.stat().st_size and not is_ours(read_head(path)):
         raise InputError(f"{option} {path} exists, and this command did not write it. Name a new file, or delete it.")
     if not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():
         raise InputError(f"{option} {path} lies inside a file. Name another.")
+
+
+def require_outside(option: str, folder: Path, images: Path, images_option: str = "") -> None:
+    """Pictures that are written among the images would be taken for more of them, by this and any later command."""
+    if folder.resolve().is_relative_to(images.resolve()):
+        raise InputError(
+            f"{option} {folder} lies in {images_option or images}, so its pictures would join those. Choose another."
+        )
 
 
 @contextmanager

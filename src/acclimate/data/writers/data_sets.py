@@ -14,8 +14,7 @@ from xml.etree import ElementTree
 import numpy as np
 import yaml
 
-from acclimate.data.formats.coco import PREDICTIONS_MARK
-from acclimate.data.formats.coco_predictions import SCORED_FILE
+from acclimate.data.formats.coco import PREDICTIONS_MARK, SCORED_FILE
 from acclimate.data.geometry import corner_and_size
 from acclimate.data.images import decode, exif_orientation, open_image
 from acclimate.data.records import Category
