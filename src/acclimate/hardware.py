@@ -5,6 +5,9 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any
 
 import torch
 
@@ -20,6 +23,8 @@ _MALLOC_OPTIONS = {
     _M_MMAP_MAX: (0, 2**16),
     _M_MMAP_THRESHOLD: (2**25, 2**25),
 }
+
+_never_waiting = ContextVar("never_waiting", default=False)
 
 
 def choose_device(name: str) -> torch.device:
@@ -45,6 +50,26 @@ def fastest_precision(device: torch.device) -> tuple[Precision, str]:
 def autocast(device: torch.device, precision: Precision) -> torch.autocast:
     # The cache would keep a weight that was cast without gradients, for proposals, and reuse it for the losses.
     return torch.autocast(device.type, _DTYPES[precision], enabled=precision != "fp32", cache_enabled=False)
+
+
+@contextmanager
+def never_waiting() -> Iterator[None]:
+    """Around a training step, in which the host should run ahead of a GPU, even if that gives the GPU more to do."""
+    token = _never_waiting.set(True)
+    try:
+        yield
+    finally:
+        _never_waiting.reset(token)
+
+
+def must_not_wait(values: torch.Tensor) -> bool:
+    return not values.is_cpu and _never_waiting.get()
+
+
+@lru_cache
+def on_device(numbers: tuple[Any, ...], device: torch.device) -> torch.Tensor:
+    """Constants, copied once: each copy would make the host wait."""
+    return torch.tensor(numbers, device=device)
 
 
 def usable_cores() -> int:

@@ -2,11 +2,13 @@
 
 import pytest
 import torch
-from models import slow
+from counting import counting_as_on_a_gpu
 
-from acclimate.models.rcnn.boxes import suppress
+from acclimate.hardware import never_waiting
 from acclimate.models.rcnn.head import detections
 from acclimate.models.rcnn.rpn import Proposals
+from acclimate.models.suppression import suppress
+from models import slow
 
 
 def crowded_boxes(generator, *shape):
@@ -26,6 +28,32 @@ def test_suppress(count, most, group_count):
         expected = slow.suppress(boxes[image], scores[image], groups[image], valid[image], 0.5, most)
         assert kept[image, : len(expected)].tolist() == expected
         assert real[image].sum() == real[image, : len(expected)].sum() == len(expected)
+
+
+@pytest.mark.parametrize("runs", [(), (150, 40, 1, 109)])
+def test_suppress_without_waiting_keeps_the_same_boxes(runs):
+    generator = torch.Generator().manual_seed(0)
+    boxes, scores = crowded_boxes(generator, 3, 300), torch.randint(20, (3, 300), generator=generator).float()
+    in_runs = torch.repeat_interleave(torch.tensor(runs or [300])).expand(3, -1)
+    groups = in_runs if runs else torch.randint(3, (3, 300), generator=generator)
+    valid = torch.rand(3, 300, generator=generator) < torch.tensor([[1], [0], [0.5]])
+    boxes[~valid] = torch.nan
+    expected = suppress(boxes, scores, groups, valid, 0.5, 300, runs)
+    with counting_as_on_a_gpu() as counts, never_waiting(), torch.autocast("cpu", torch.bfloat16):
+        actual = suppress(boxes, scores, groups, valid, 0.5, 300, runs)
+    torch.testing.assert_close(actual, expected)
+    assert not counts.waits and 30 < expected[1][0].sum() < 250
+
+
+def test_a_chain_too_long_for_the_rounds_loses_no_box():
+    boxes = (torch.arange(50.0)[:, None] * torch.tensor([3, 0, 3, 0]) + torch.tensor([0, 0, 10, 10]))[None]
+    arguments = boxes, -torch.arange(50.0)[None], torch.zeros(1, 50).long(), torch.ones(1, 50).bool(), 0.5, 50
+    with counting_as_on_a_gpu():
+        kept, real = suppress(*arguments)
+        assert kept[real].tolist() == list(range(0, 50, 2))
+        with never_waiting():
+            kept, real = suppress(*arguments)
+    assert kept[real].tolist() == [*range(0, 32, 2), *range(32, 50)]
 
 
 def test_suppress_with_nothing_valid():

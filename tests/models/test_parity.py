@@ -24,7 +24,7 @@ from torchvision.ops import box_iou
 
 from acclimate.config import Distill, RcnnSpec
 from acclimate.data.batch import Boxes, Images, canvas_for
-from acclimate.models.rcnn.boxes import pick
+from acclimate.models.boxes import pick
 from acclimate.models.rcnn.model import FasterRcnn, RcnnSample
 from acclimate.models.rcnn.rpn import Proposals
 from acclimate.models.rcnn.sampling import Matches, label_anchors, sample_anchors, sample_regions

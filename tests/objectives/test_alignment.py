@@ -99,5 +99,5 @@ def test_discriminators_train_resume_and_stay_out_of_the_model():
     assert not torch.equal(*weights)
     assert trainer.method.teacher.model.state_dict().keys() == tiny.detector().state_dict().keys()
     resumed.load_state_dict(copy.deepcopy(trainer.state_dict()))
-    assert trainer.step(batches) == resumed.step(batches)
+    assert trainer.step(batches).values == resumed.step(batches).values
     assert torch.equal(*weights)

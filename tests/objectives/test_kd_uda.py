@@ -163,7 +163,7 @@ def test_a_channels_score_is_its_activation_times_its_gradient():
     gradients = torch.autograd.grad(loss, activations, retain_graph=True)
     expected = sum((a * g).sum((0, 2, 3)) for a, g in zip(activations, gradients, strict=True)).abs()
     loss.backward()
-    objective.pruning.score()
+    objective.pruning.score(torch.tensor(True))
     torch.testing.assert_close(objective.pruning.scores[: len(expected)], 0.1 * expected, rtol=1e-3, atol=1e-6)
 
 
@@ -174,7 +174,7 @@ def test_pruning_meets_the_students_flops_even_if_it_ends_early(steps):
         trainer.step([PAIRS])
     network = trainer.method.student
     trainer.method.begin_step(steps)
-    trainer.method.teacher.update(copy=True)
+    trainer.method.teacher.update(torch.ones(()))
     silenced = network.eval().features(images(3)).logits
     unpruned, _ = trainer.method.finish()
     assert all(norm.weight.all() for norm in unpruned.modules() if isinstance(norm, torch.nn.BatchNorm2d))

@@ -42,7 +42,7 @@ def test_the_papers_rate_is_not_lost_to_rounding():
     with torch.no_grad():
         student.head.fc2.weight += 0.1
     for _ in range(100):
-        teacher.update()
+        teacher.update(torch.tensor(1 - teacher.rate))
     tiny.assert_near(teacher.model.head.fc2.weight - start, torch.full_like(start, 0.1 * (1 - 0.9996**100)), 2e-3)
 
 

@@ -9,7 +9,7 @@ from families.gaussian import detector, head_outputs, rpn_outputs
 from torchvision.ops import box_iou
 
 from acclimate.models.rcnn import entropy_focal
-from acclimate.models.rcnn.boxes import HEAD_WEIGHTS, RPN_WEIGHTS, encode
+from acclimate.models.rcnn.deltas import HEAD_WEIGHTS, RPN_WEIGHTS, encode
 from acclimate.models.rcnn.sampling import label_anchors
 from acclimate.objectives.probabilistic import probabilistic_terms
 

@@ -1,7 +1,7 @@
 """Strong augmentation, batched on the device. It changes pixel values only, so boxes carry over from the weak view."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import torch
@@ -10,10 +10,11 @@ from torch import Tensor
 
 from acclimate.config import Augment, Augmentation
 from acclimate.data.batch import Batch, Images
-from acclimate.data.draws import random_bits, uniform
+from acclimate.data.draws import random_bits, uniform, uniforms
+from acclimate.hardware import on_device
 
-# Probability, then the ranges of the area share and of height / width.
-_ERASES = ((0.7, (0.05, 0.2), (0.3, 3.3)), (0.5, (0.02, 0.2), (0.1, 6.0)), (0.3, (0.02, 0.2), (0.05, 8.0)))
+# Probability, then the bounds of the area share and of height / width.
+_ERASES = ((0.7, 0.05, 0.2, 0.3, 3.3), (0.5, 0.02, 0.2, 0.1, 6.0), (0.3, 0.02, 0.2, 0.05, 8.0))
 _ERASE_TRIES = 100
 
 
@@ -29,7 +30,7 @@ def augmented(batch: Batch, steps: Collection[Augmentation], settings: Augment) 
         return replace(batch.images, pixels=pixels.round().to(torch.uint8) * batch.images.inside())
 
 
-def _between(draw: Tensor, bounds: tuple[float, float]) -> Tensor:
+def _between(draw: Tensor, bounds: Sequence[float] | Sequence[Tensor]) -> Tensor:
     return bounds[0] + draw * (bounds[1] - bounds[0])
 
 
@@ -73,21 +74,21 @@ def _erase(pixels: Tensor, batch: Batch, settings: Augment) -> Tensor:
     count, _, height, width = pixels.shape
     sizes = batch.images.sizes
     rows, columns = torch.arange(height, device=pixels.device), torch.arange(width, device=pixels.device)
-    erased = torch.zeros(count, height, width, dtype=torch.bool, device=pixels.device)
-    for number, (probability, area_range, ratio_range) in enumerate(_ERASES):
-        tries = uniform(batch.seeds, f"erase shape {number}", 2 * _ERASE_TRIES).view(count, -1, 2)
-        area, ratio = _between(tries[..., 0], area_range) * sizes.prod(1)[:, None], _between(tries[..., 1], ratio_range)
-        extents = torch.stack([area * ratio, area / ratio], -1).sqrt().round()
-        fits, first = ((extents > 1) & (extents < sizes[:, None])).all(-1).max(1)
-        extent = extents.take_along_dim(first[:, None, None], 1)[:, 0]
-        draws = uniform(batch.seeds, f"erase place {number}", 3)
-        start = (draws[:, :2] * (sizes - extent + 1)).floor()
-        end = start + extent * (fits & (draws[:, 2] < probability))[:, None]
-        in_rows, in_columns = (
-            (rows >= start[:, :1]) & (rows < end[:, :1]),
-            (columns >= start[:, 1:]) & (columns < end[:, 1:]),
-        )
-        erased |= in_rows[:, :, None] & in_columns[:, None]
+    probability, *bounds = on_device(_ERASES, pixels.device).T[..., None]
+    numbers, sizes = range(len(_ERASES)), sizes[:, None]
+    # The axes are image, rectangle and try.
+    tries = uniforms(batch.seeds, [f"erase shape {n}" for n in numbers], 2 * _ERASE_TRIES).unflatten(2, (-1, 2))
+    area = _between(tries[..., 0], bounds[:2]) * sizes.prod(2, keepdim=True)
+    ratio = _between(tries[..., 1], bounds[2:])
+    extents = torch.stack([area * ratio, area / ratio], -1).sqrt().round()
+    fits, first = ((extents > 1) & (extents < sizes[:, None])).all(-1).max(2)
+    extent = extents.take_along_dim(first[..., None, None], 2)[:, :, 0]
+    draws = uniforms(batch.seeds, [f"erase place {n}" for n in numbers], 3)
+    start = (draws[..., :2] * (sizes - extent + 1)).floor()
+    end = start + extent * (fits[..., None] & (draws[..., 2:] < probability))
+    in_rows = (rows >= start[..., :1]) & (rows < end[..., :1])
+    in_columns = (columns >= start[..., 1:]) & (columns < end[..., 1:])
+    erased = (in_rows[..., None] & in_columns[:, :, None]).any(1)
     bits = random_bits(batch.seeds, "erase noise", height * width).view(count, height, width)
     noise = torch.stack([(bits >> shift).to(torch.uint8) for shift in (0, 8, 16)], 1)
     return torch.where(erased[:, None], noise, pixels)

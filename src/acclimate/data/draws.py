@@ -5,11 +5,13 @@ a run was resumed, and a whole batch is drawn in a fixed number of operations.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor
+
+from acclimate.hardware import on_device
 
 _LOW_32 = 2**32 - 1
 
@@ -21,17 +23,31 @@ def _scramble(x: Tensor) -> Tensor:
     return x.bitwise_xor_(x >> 15)
 
 
-def random_bits(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
-    """[N, M] integers of 32 random bits, for seeds [N] and counters [N, M], or the counters 0 to M - 1."""
+def _bits(seeds: Tensor, codes: Tensor | int, counters: Tensor | int) -> Tensor:
     if isinstance(counters, int):
         counters = torch.arange(counters, device=seeds.device)
-    keys = _scramble((seeds & _LOW_32) ^ zlib.crc32(purpose.encode()))
-    return _scramble((counters * 0x61C88647 + keys[:, None]).bitwise_and_(_LOW_32))
+    keys = _scramble((seeds & _LOW_32) ^ codes)
+    return _scramble(torch.add(keys[..., None], counters, alpha=0x61C88647).bitwise_and_(_LOW_32))
+
+
+def _fractions(bits: Tensor) -> Tensor:
+    return (bits >> 8) * 2.0**-24
+
+
+def random_bits(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
+    """[N, M] integers of 32 random bits, for seeds [N] and counters [N, M], or the counters 0 to M - 1."""
+    return _bits(seeds, zlib.crc32(purpose.encode()), counters)
 
 
 def uniform(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
     """As `random_bits`, but float32 in [0, 1)."""
-    return (random_bits(seeds, purpose, counters) >> 8).float().mul_(2.0**-24)
+    return _fractions(random_bits(seeds, purpose, counters))
+
+
+def uniforms(seeds: Tensor, purposes: Sequence[str], count: int) -> Tensor:
+    """[N, purposes, count]: `uniform` for each of the purposes, at once."""
+    codes = on_device(tuple(zlib.crc32(purpose.encode()) for purpose in purposes), seeds.device)
+    return _fractions(_bits(seeds[:, None], codes, count))
 
 
 @contextmanager

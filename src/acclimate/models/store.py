@@ -149,14 +149,18 @@ def architecture_name(path: Path) -> str | None:
 
 def saved_by_us(path: Path) -> bool:
     with _opened(path) as opened:
-        required = (name for name, field in ModelInfo.model_fields.items() if field.is_required())
-        return {"format_version", *required} <= (opened.metadata() or {}).keys()
+        return _is_ours(opened.metadata() or {})
+
+
+def _is_ours(metadata: dict[str, str]) -> bool:
+    required = (name for name, field in ModelInfo.model_fields.items() if field.is_required())
+    return {"format_version", *required} <= metadata.keys()
 
 
 def load_model(path: Path) -> StoredModel:
-    if not saved_by_us(path):
-        raise InputError(f"{path}: not an Acclimate model. Pass a run's {MODEL_FILE}.")
     weights, metadata = read_safetensors(path)
+    if not _is_ours(metadata):
+        raise InputError(f"{path}: not an Acclimate model. Pass a run's {MODEL_FILE}.")
     if metadata["format_version"] not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(f"{path}: model format {metadata['format_version']} needs a newer Acclimate. Upgrade it.")
     try:

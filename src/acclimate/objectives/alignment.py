@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from acclimate.config import Align
 from acclimate.data.batch import Batch, Boxes
 from acclimate.errors import InputError
+from acclimate.hardware import must_not_wait
 from acclimate.models.protocol import Detector, Instances
 from acclimate.objectives import discriminators
 from acclimate.objectives.base import Domain, Terms
@@ -98,6 +99,9 @@ class Alignment(nn.Module):
         vectors = scale_gradient(instances.vectors, factor)
         if len(self.instance_heads) == 1:
             return self.instance_heads[0](vectors)[..., 0].float()
+        if must_not_wait(vectors):
+            of_all = torch.cat([head(vectors) for head in self.instance_heads], 2)
+            return of_all.gather(2, instances.levels[..., None])[..., 0].float()
         logits = vectors.new_zeros(instances.valid.shape, dtype=torch.float32)
         for level, head in enumerate(self.instance_heads):
             here = (instances.levels == level).nonzero(as_tuple=True)

@@ -68,10 +68,10 @@ class ChannelPruning(nn.Module):
         torch._foreach_mul_([norm.weight for norm in self._norms] + [norm.bias for norm in self._norms], shares * 2)
 
     @torch.no_grad()
-    def score(self) -> None:
+    def score(self, is_finite: Tensor) -> None:
         """The sum of a ReLU's outputs times their gradients is that of its norm's two parameters times theirs."""
         changes = [norm.weight * norm.weight.grad + norm.bias * norm.bias.grad for norm in self._norms]
-        self.scores.lerp_(torch.cat(changes).abs(), 1 - _SCORE_MEMORY)
+        self.scores.lerp_(torch.cat(changes).abs().where(is_finite, self.scores), 1 - _SCORE_MEMORY)
 
     def _prune_to(self, budget: float) -> None:
         if self.kept.all():

@@ -26,9 +26,10 @@ class EmaTeacher:
         self._copied = [matches(name, student.copied_layers) for name in trained]
 
     @torch.no_grad()
-    def update(self, copy: bool = False) -> None:
-        shares = [1.0 if copy or copied else 1.0 - self.rate for copied in self._copied]
-        torch._foreach_lerp_(self._own, self._students, shares)
+    def update(self, share: Tensor) -> None:
+        """Go this share of the way to the student, and in the layers that are copied all of it, unless it is 0."""
+        whole = share.ceil()
+        torch._foreach_lerp_(self._own, self._students, [whole if copied else share for copied in self._copied])
 
 
 class Method(nn.Module):
@@ -64,10 +65,10 @@ class Method(nn.Module):
         """Returns the step of the rates' schedule."""
         return step if self._joint is None else self._joint.begin_step(step)
 
-    def before_update(self) -> None:
+    def before_update(self, is_finite: Tensor) -> None:
         """The gradients are whole, and the same in every process."""
         if self._joint is not None and self._joint.pruning is not None:
-            self._joint.pruning.score()
+            self._joint.pruning.score(is_finite)
 
     def finish(self) -> list[Detector]:
         """Give each network its average's weights, and return them. A pruned one comes after its former self."""

@@ -70,14 +70,20 @@ class _Buffers:
     def restore(self) -> None:
         self._write(self._old_moments, self._old_counters)
 
-    def settle(self, mean: MeanOverProcesses) -> None:
+    def settle(self, mean: MeanOverProcesses, is_finite: Tensor) -> None:
         """Make all processes agree. Their numbers of passes may differ, so the counters count steps."""
         moments = mean(torch.cat(self.moments))
         # A variance can overflow while the losses stay finite, and its average would never recover.
-        self._write(moments.where(moments.isfinite(), self._old_moments), self._old_counters + 1)
+        self._write(moments.where(moments.isfinite() & is_finite, self._old_moments), self._old_counters + is_finite)
+
+    def follow(self, other: "_Buffers", share: Tensor) -> None:
+        self._write_moments(torch.cat(self.moments).lerp_(torch.cat(other.moments), share))
+
+    def _write_moments(self, moments: Tensor) -> None:
+        torch._foreach_copy_(self.moments, moments.split([len(moment) for moment in self.moments]))
 
     def _write(self, moments: Tensor, counters: Tensor) -> None:
-        torch._foreach_copy_(self.moments, moments.split([len(moment) for moment in self.moments]))
+        self._write_moments(moments)
         torch._foreach_copy_(self.counters, counters.unbind())
 
 
@@ -113,17 +119,22 @@ class Norms:
         return untracked(self._student_norms if domain == "target" and self._policy != "mixed" else [])
 
     @torch.no_grad()
-    def end_step(self, step: int, target: Sequence[Batch], ema_rate: float, mean: MeanOverProcesses) -> None:
-        """Call it once the teacher has its new weights. `target` holds the step's micro-batches of that domain."""
+    def end_step(
+        self, step: int, target: Sequence[Batch], share: Tensor, is_finite: Tensor, mean: MeanOverProcesses
+    ) -> None:
+        """Call it once the teacher's weights have gone that `share` of the way to the student's.
+
+        `target` holds the step's micro-batches of that domain. Unless the step `is_finite`, it leaves no trace.
+        """
         if not self._student_norms:
             return
-        self._students.settle(mean)
+        self._students.settle(mean, is_finite)
         if not target or self._policy != "target":
-            torch._foreach_lerp_(self._teachers.moments, self._students.moments, 1 - ema_rate)
+            self._teachers.follow(self._students, share)
         elif step < _FIRST_STEPS or step % _LATER_INTERVAL == 0:
             self._teachers.remember()
             self._estimate_on(target)
-            self._teachers.settle(mean)
+            self._teachers.settle(mean, is_finite)
         torch._foreach_copy_(self._teachers.counters, self._students.counters)
 
     def _estimate_on(self, batches: Sequence[Batch]) -> None:

@@ -1,7 +1,6 @@
 """Which boxes a student is taught on the target."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -9,6 +8,7 @@ from torchvision.ops import box_iou
 
 from acclimate.config import Distill
 from acclimate.data.batch import Boxes, ScoredBoxes
+from acclimate.hardware import on_device
 
 _SAME_OBJECT_OVERLAP = 0.5
 
@@ -32,9 +32,4 @@ def pseudo_labels(found: ScoredBoxes, settings: Distill, outside: Boxes | None =
 def _thresholds(settings: Distill, found: ScoredBoxes) -> Tensor | float:
     if not settings.class_thresholds:
         return settings.threshold
-    return _on_device(settings.class_thresholds, found.scores.device)[found.classes]
-
-
-@lru_cache
-def _on_device(values: tuple[float, ...], device: torch.device) -> Tensor:
-    return torch.tensor(values, device=device)
+    return on_device(settings.class_thresholds, found.scores.device)[found.classes]

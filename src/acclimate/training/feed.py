@@ -9,7 +9,8 @@ import torch
 from acclimate.config import Augment, Config, StageName
 from acclimate.data.batch import Batch, Pairs
 from acclimate.data.draws import seeded
-from acclimate.data.loader import ImageStore, Stream
+from acclimate.data.image_store import ImageStore
+from acclimate.data.loader import Stream
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain

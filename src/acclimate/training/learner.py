@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor, nn
+from torch.amp import GradScaler
 
 from acclimate.config import Config, StageName
 from acclimate.data.batch import Batch
@@ -11,7 +12,7 @@ from acclimate.hardware import autocast
 from acclimate.models.protocol import Detector
 from acclimate.objectives.method import EmaTeacher
 from acclimate.objectives.norms import Norms
-from acclimate.training.optimizer import build_optimizer, set_rate
+from acclimate.training.optimizer import build_optimizer, set_rate, step_if
 from acclimate.training.world import World
 
 
@@ -36,18 +37,26 @@ class Learner:
     def gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self.trained if parameter.grad is not None]
 
-    def update(self, step: int, norm: Tensor, target: Sequence[Batch], world: World) -> None:
-        """`norm` is that of the gradients, and `target` holds the step's micro-batches of that domain."""
+    def unscale_gradients(self, scaler: GradScaler) -> Tensor:
+        """Returns their norm."""
+        scaler.unscale_(self.optimizer)
+        return nn.utils.get_total_norm(self.gradients(), foreach=True)
+
+    def update(self, step: int, norm: Tensor, is_finite: Tensor, target: Sequence[Batch], world: World) -> None:
+        """`norm` is that of the gradients, and `target` holds the step's micro-batches of that domain.
+
+        Nothing changes unless `is_finite`, which only the device reads.
+        """
         settings, copy = self._config.optimizer, step < self._stage.ema_start
         if settings.clip_norm is not None:
             nn.utils.clip_grads_with_norm_(self.trained, settings.clip_norm, norm, foreach=True)
         if settings.clip_value is not None:
             nn.utils.clip_grad_value_(self.trained, settings.clip_value, foreach=True)
-        self.optimizer.step()
-        self.average.update(copy)
+        step_if(is_finite, self.optimizer)
+        share = is_finite * (1.0 if copy else 1.0 - self.average.rate)
+        self.average.update(share)
         with autocast(world.device, self._config.precision):
-            rate = 0 if copy else self.average.rate
-            self.norms.end_step(step, target, rate, lambda values: world.sum(values) / world.size)
+            self.norms.end_step(step, target, share, is_finite, world.mean)
 
     def stateful(self) -> dict[str, Any]:
         return {"student": self.network, "teacher": self.average.model, "optimizer": self.optimizer}

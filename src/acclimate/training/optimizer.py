@@ -52,6 +52,12 @@ def build_optimizer(student: Detector, settings: Optimizer, helpers: nn.Module) 
     return optimizer
 
 
+def step_if(condition: torch.Tensor, optimizer: Any) -> None:
+    """The fused kernels read this flag themselves, as they do for `GradScaler`."""
+    optimizer.found_inf = (~condition).float()
+    optimizer.step()
+
+
 def set_rate(optimizer: torch.optim.Optimizer, settings: Optimizer, stage: Stage, step: int) -> float:
     """Set and return the rate of a step, counted from 0: a linear warm-up times the schedule."""
     warmed = min(1, step / stage.warmup_steps) if stage.warmup_steps else 1

@@ -41,8 +41,11 @@ class World:
             dist.all_reduce(values)
         return values
 
+    def mean(self, values: Tensor) -> Tensor:
+        return self.sum(values) / self.size
+
     def any(self, *flags: bool) -> list[bool]:
-        return self.sum(torch.tensor(flags, dtype=torch.int32)).bool().tolist()
+        return self.sum(torch.tensor(flags, dtype=torch.int32)).bool().tolist() if self.size > 1 else list(flags)
 
     def gather(self, value: Result) -> list[Result]:
         values = [value] * self.size

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from acclimate.data.batch import Boxes
-from acclimate.models.detr.queries import Queries, as_centres, box_scale, overlaps
+from acclimate.models.boxes import far_corners
+from acclimate.models.detr.queries import Queries, as_centres, overlaps
 from acclimate.models.detr.scoring import Scoring, per_box
 
 # Every supported model uses these, both in the matching and in the loss.
@@ -27,7 +28,7 @@ class Assignment:
 @torch.no_grad()
 def assign(queries: Queries, labels: Boxes, scoring: Scoring) -> Assignment:
     """The cheapest matching. Where an image has more boxes than queries, some boxes stay unmatched."""
-    boxes = as_centres(labels.corners / box_scale(queries.sizes))
+    boxes = as_centres(labels.corners / far_corners(queries.sizes))
     predicted, wanted = queries.boxes[..., None, :], boxes[:, None]
     classes = labels.classes[:, None].expand(*queries.logits.shape[:3], -1)
     costs = (

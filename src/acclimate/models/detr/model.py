@@ -11,15 +11,15 @@ from acclimate.config.detr import DetrSpec
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
 from acclimate.data.messages import quoted
 from acclimate.errors import InputError
+from acclimate.models.boxes import clip, far_corners, has_area, pick
 from acclimate.models.detr.description import library
 from acclimate.models.detr.kinds import KINDS
 from acclimate.models.detr.losses import Assignment, assign, set_losses
 from acclimate.models.detr.names import stored_names
 from acclimate.models.detr.network import backbone_strides, build_network
-from acclimate.models.detr.queries import Queries, as_corners, box_scale
+from acclimate.models.detr.queries import Queries, as_corners
 from acclimate.models.layers.normalise import Normalise
 from acclimate.models.protocol import Detector, matches
-from acclimate.models.rcnn.boxes import clip, has_area, pick
 
 
 class Detr(Detector[Queries, Assignment, Queries]):
@@ -84,7 +84,7 @@ class Detr(Detector[Queries, Assignment, Queries]):
     @torch.no_grad()
     def detect(self, features: Queries, threshold: float | None = None) -> ScoredBoxes:
         scores, queries, classes = self.kind.scoring.best(features.logits[-1], self.spec.max_detections)
-        corners = clip(as_corners(pick(features.boxes[-1], queries)) * box_scale(features.sizes), features.sizes)
+        corners = clip(as_corners(pick(features.boxes[-1], queries)) * far_corners(features.sizes), features.sizes)
         valid = (scores > (self.spec.min_score if threshold is None else threshold)) & has_area(corners)
         return ScoredBoxes(corners, classes, valid, scores)
 

@@ -22,11 +22,6 @@ class Queries:
     maps: list[Tensor]
 
 
-def box_scale(sizes: Tensor) -> Tensor:
-    """From heights and widths [N, 2], the factors [N, 1, 4] that turn shares of an image into pixels."""
-    return sizes.flip(1).repeat(1, 2)[:, None]
-
-
 def as_corners(boxes: Tensor) -> Tensor:
     centre, size = boxes.chunk(2, -1)
     return torch.cat([centre - 0.5 * size, centre + 0.5 * size], -1)

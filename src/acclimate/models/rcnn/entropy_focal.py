@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from acclimate.data.batch import Boxes, PerImage
+from acclimate.models.boxes import pick
 from acclimate.models.rcnn.anchors import Anchors
-from acclimate.models.rcnn.boxes import HEAD_WEIGHTS, RPN_WEIGHTS, four_of, pick
+from acclimate.models.rcnn.deltas import HEAD_WEIGHTS, RPN_WEIGHTS, four_of
 from acclimate.models.rcnn.gaussian import GaussianBoxes, GaussianRcnn
 from acclimate.models.rcnn.losses import mean_over, sum_over
 from acclimate.models.rcnn.pyramid import Pyramid

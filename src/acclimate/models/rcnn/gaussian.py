@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from acclimate.config import RcnnSpec
 from acclimate.data.batch import ScoredBoxes
-from acclimate.models.rcnn.boxes import four_of, pick
+from acclimate.models.boxes import pick
+from acclimate.models.rcnn.deltas import four_of
 from acclimate.models.rcnn.head import traced_detections
 from acclimate.models.rcnn.losses import RcnnOutputs
 from acclimate.models.rcnn.model import FasterRcnn, RcnnSample

@@ -6,11 +6,13 @@ from torch import Tensor, nn
 
 from acclimate.config import RcnnSpec
 from acclimate.data.batch import ScoredBoxes
+from acclimate.models.boxes import clip, has_area
 from acclimate.models.layers.conv import Conv
 from acclimate.models.layers.mixer import as_maps, as_rows
-from acclimate.models.rcnn.boxes import HEAD_WEIGHTS, clip, decode, has_area, pick, suppress
+from acclimate.models.rcnn.deltas import HEAD_WEIGHTS, decode
 from acclimate.models.rcnn.pooling import BINS
 from acclimate.models.rcnn.rpn import Proposals
+from acclimate.models.suppression import scored_boxes, suppress
 
 _NMS_OVERLAP = 0.5
 
@@ -71,14 +73,11 @@ def traced_detections(
     # Probabilities sum to one, so few classes of a proposal can pass, however many there are.
     few = scores.shape[2] if torch.compiler.is_exporting() else int(1 / max(threshold, 1e-6))
     scores, classes = scores.topk(min(scores.shape[2], few))
-    deltas = deltas.take_along_dim(classes[..., None], 2)
+    deltas = deltas.gather(2, classes[..., None].expand(-1, -1, -1, 4))
     boxes = clip(decode(deltas, proposals.boxes[:, :, None], HEAD_WEIGHTS).flatten(1, 2), sizes)
     passed, per_proposal = (scores > threshold).flatten(1), scores.shape[2]
     if certainty is not None:
         scores = scores * certainty.gather(2, classes)
     scores, classes = scores.flatten(1), classes.flatten(1)
     kept, valid = suppress(boxes, scores, classes, passed & has_area(boxes), _NMS_OVERLAP, most)
-    found = ScoredBoxes(
-        pick(boxes, kept).where(valid[..., None], 0), pick(classes, kept), valid, pick(scores, kept).where(valid, 0)
-    )
-    return found, kept // per_proposal
+    return scored_boxes(boxes, classes, scores, kept, valid), kept // per_proposal

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from acclimate.config import Distill, LossTerm
-from acclimate.models.rcnn.boxes import four_of
+from acclimate.models.rcnn.deltas import four_of
 from acclimate.models.rcnn.sampling import Matches
 
 

@@ -43,10 +43,9 @@ class Regions:
     def pool_with_torchvision(self, pyramid: Pyramid) -> Tensor:
         """[N * R, 7, 7, C]. Every level gets every box, so shapes are fixed; the boxes of other levels have no area."""
         pooled = None
-        for level in range(POOLED_LEVELS):
-            here = (self.levels == level)[..., None]
-            part = self._aligned(pyramid, level, _numbered(self.boxes * here))
-            part = part * here.view(-1, 1, 1, 1) if self.as_torchvision else part
+        for level, (rois, here) in enumerate(zip(*self._on_each_level, strict=True)):
+            part = self._aligned(pyramid, level, rois)
+            part = part * here[..., None, None] if self.as_torchvision else part
             pooled = part if pooled is None else pooled + part
         assert pooled is not None
         return pooled.permute(0, 2, 3, 1)
@@ -69,6 +68,12 @@ class Regions:
         """[N, R], with 0 for p2."""
         sides = (self.boxes[..., 2:] - self.boxes[..., :2]).prod(-1).sqrt()
         return (4 + torch.log2(sides / self.canonical_size + 1e-8)).floor().clamp(2, 1 + POOLED_LEVELS).long() - 2
+
+    @cached_property
+    def _on_each_level(self) -> tuple[Tensor, Tensor]:
+        """[levels, N * R, 5], with zeros for the boxes of other levels, and which [levels, N * R, 1] are its own."""
+        here = (torch.arange(POOLED_LEVELS, device=self.boxes.device)[:, None] == self.levels.flatten())[..., None]
+        return _numbered(self.boxes) * here, here
 
     @cached_property
     def _mixer(self) -> RowMixer:

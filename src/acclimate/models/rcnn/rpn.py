@@ -6,12 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from acclimate.models.boxes import clip, has_area, pick
 from acclimate.models.exportable import highest
 from acclimate.models.layers.conv import Conv
 from acclimate.models.layers.mixer import as_maps, as_rows
 from acclimate.models.rcnn.anchors import Anchors
-from acclimate.models.rcnn.boxes import RPN_WEIGHTS, clip, decode, four_of, has_area, pick, suppress
+from acclimate.models.rcnn.deltas import RPN_WEIGHTS, decode, four_of
 from acclimate.models.rcnn.pyramid import Pyramid
+from acclimate.models.suppression import suppress
 
 _NMS_OVERLAP = 0.7
 
@@ -60,13 +62,13 @@ class ProposalNetwork(nn.Module):
             hidden = level.permute(0, 2, 3, 1).flatten(1, 2)
             logits = self.objectness(hidden).flatten(1).float()
             best, index = highest(logits, candidates)
-            deltas = self._deltas_of(pick(hidden, index // anchors.per_cell), index % anchors.per_cell)
-            parts.append((best, deltas, first + index, torch.full_like(index, number)))
+            parts.append((best, pick(hidden, index // anchors.per_cell), first + index, torch.full_like(index, number)))
             first += logits.shape[1]
-        logits, deltas, indices, levels = (torch.cat(part, 1) for part in zip(*parts, strict=True))
-        logits, deltas = self._ranked(logits, deltas)
+        logits, hidden, indices, levels = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+        logits, deltas = self._ranked(logits, self._deltas_of(hidden, indices % anchors.per_cell))
         boxes = clip(decode(deltas, anchors.at(indices), RPN_WEIGHTS), pyramid.sizes)
-        kept, valid = suppress(boxes, logits, levels, has_area(boxes) & logits.isfinite(), _NMS_OVERLAP, most)
+        usable, runs = has_area(boxes) & logits.isfinite(), [best.shape[1] for best, *_ in parts]
+        kept, valid = suppress(boxes, logits, levels, usable, _NMS_OVERLAP, most, runs)
         return Proposals(pick(boxes, kept).where(valid[..., None], 0), pick(indices, kept), valid)
 
     def _deltas_of(self, hidden: Tensor, ratios: Tensor) -> Tensor:

@@ -8,8 +8,9 @@ from torchvision.ops import box_iou
 
 from acclimate.data.batch import Boxes
 from acclimate.data.draws import uniform
+from acclimate.models.boxes import pick
 from acclimate.models.rcnn.anchors import Anchors, in_anchor_order
-from acclimate.models.rcnn.boxes import HEAD_WEIGHTS, RPN_WEIGHTS, encode, pick
+from acclimate.models.rcnn.deltas import HEAD_WEIGHTS, RPN_WEIGHTS, encode
 from acclimate.models.rcnn.rpn import Proposals
 
 _ANCHOR_NEGATIVE_BELOW, _ANCHOR_POSITIVE_FROM, _REGION_POSITIVE_FROM = 0.3, 0.7, 0.5
@@ -17,7 +18,7 @@ _ANCHOR_POSITIVE_SHARE, _REGION_POSITIVE_SHARE = 0.5, 0.25
 # Anchors of equal area tie for a box inside them. Under exact equality, rounding would pick some of them at random.
 _TIE_TOLERANCE = 1e-4
 # Bounds the memory of matching in crowded images. A CPU is fastest when the pairs fit in its cache.
-_PAIRS_AT_ONCE_CPU, _PAIRS_AT_ONCE_GPU = 2**21, 2**27
+_PAIRS_ON_A_CPU, _PAIRS_AN_IMAGE_ON_A_GPU = 2**21, 2**26
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def label_anchors(anchors: Anchors, labels: Boxes) -> tuple[Tensor, Tensor]:
     corners = labels.corners * labels.valid[..., None]
     best = corners.new_zeros(len(corners), len(anchors.boxes))
     best_of_a_box = torch.zeros_like(best, dtype=torch.bool)
-    pairs = _PAIRS_AT_ONCE_CPU if corners.is_cpu else _PAIRS_AT_ONCE_GPU
+    pairs = _PAIRS_ON_A_CPU if corners.is_cpu else _PAIRS_AN_IMAGE_ON_A_GPU * len(corners)
     for some in corners.split(max(1, pairs // best.numel()), dim=1):
         levels = anchors.overlaps(some)
         highest = torch.stack([level.amax((2, 3, 4), keepdim=True) for level in levels]).amax(0)

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from acclimate.config.yolo import ANCHORS_PER_CELL, STRIDES, Anchors
 from acclimate.data.batch import ScoredBoxes
+from acclimate.models.boxes import clip, has_area, pick
 from acclimate.models.exportable import cached_by_size, highest
-from acclimate.models.rcnn.boxes import clip, has_area, pick, suppress
+from acclimate.models.suppression import scored_boxes, suppress
 
 _BALANCE = (4.0, 1.0, 0.4)
 # An object is predicted at up to 27 places, and `max_detections` is at least twice the objects in an image.
@@ -66,6 +67,4 @@ def detections(logits: Tensor, grid: Grid, sizes: Tensor, threshold: float, over
     places, classes = pairs // class_count, pairs % class_count
     boxes = clip(decode(pick(logits[..., :4], places), grid.priors[places]), sizes)
     kept, valid = suppress(boxes, scores, classes, (scores > threshold) & has_area(boxes), overlap, most)
-    return ScoredBoxes(
-        pick(boxes, kept).where(valid[..., None], 0), pick(classes, kept), valid, pick(scores, kept).where(valid, 0)
-    )
+    return scored_boxes(boxes, classes, scores, kept, valid)

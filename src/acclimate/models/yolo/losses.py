@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from acclimate.config import Distill, LossTerm
-from acclimate.models.rcnn.boxes import pick
+from acclimate.models.boxes import pick
 from acclimate.models.yolo.assigner import Assignment
 from acclimate.models.yolo.grid import decode
 
