@@ -1,12 +1,10 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions
-from acclimate.errors import InputError
 from acclimate.evaluation.classification import ClassAccuracy, score_classes
 
 
@@ -49,9 +47,3 @@ def test_the_best_row_of_an_image_counts_and_no_row_is_wrong():
     scores = score_classes(truth, predicted(truth, ["cat", "dog"], answers))
     assert (scores.top1, scores.confusion.tolist()) == (25, [[1, 0], [1, 0]])
     assert score_classes(truth, predicted(truth, [], [{}] * 4)).top1 == 0
-
-
-def test_boxes_cannot_score_a_classifier():
-    truth = labelled(["cat"], ["cat"])
-    with pytest.raises(InputError, match="labels are boxes"):
-        score_classes(replace(truth, task="detection"), predicted(truth, ["cat"], [{"cat": 1}]))

@@ -10,6 +10,7 @@ from pycocotools.cocoeval import COCOeval
 
 from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions, group_by_image
 from acclimate.data.writing import write_coco
+from acclimate.evaluation import matching
 from acclimate.evaluation.detection import ClassScores, best_threshold, score_detections
 
 CATEGORIES = (Category("owl", 3), Category("bat", 1), Category("moth", 7))
@@ -33,12 +34,15 @@ def perfect(truth):
     )
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, seed):
+@pytest.mark.parametrize("step", [1, 10], ids=["fine", "coarse"])
+@pytest.mark.parametrize("seed", range(4))
+def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, monkeypatch, seed, step):
+    """On a coarse grid, many overlaps equal each other or a limit."""
+    monkeypatch.setattr(matching, "_PAIRS_AT_A_TIME", 100)
     random = np.random.default_rng(seed)
     ids = (random.permutation(8) * 3 + 1).tolist()
-    corners = random.integers(0, 100, (60, 2))
-    boxes = np.hstack([corners, corners + random.integers(15, 60, (60, 2))])
+    corners = random.integers(0, 100 // step**2 + 2, (60, 2)) * step
+    boxes = np.hstack([corners, corners + random.integers(20, 60, (60, 2)) // step * step])
     owners, classes = random.integers(0, 7, 60), random.integers(0, 2, 60)
     truth = record(LabelledSet, ids, owners, boxes, classes, random.random(60) < 0.15)
     picks = np.concatenate([random.integers(0, 60, 150), np.zeros(130, int)])
@@ -46,7 +50,7 @@ def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, 
         Predictions,
         ids,
         np.where(random.random(280) < 0.1, 7, owners[picks]),
-        boxes[picks] + random.integers(-7, 8, (280, 4)),
+        boxes[picks] + (random.integers(-7, 8, (280, 4)) / step).round() * step,
         np.where(random.random(280) < 0.1, 2, classes[picks]),
         random.random(280).round(1),
     )
@@ -80,6 +84,19 @@ def test_more_than_a_hundred_objects_in_an_image():
     truth = record(LabelledSet, [1], [0] * 150, grid(150), [0] * 150, [False] * 150)
     scores = score_detections(truth, perfect(truth), 0.5)
     assert (scores.ap, scores.recall) == pytest.approx((100, 100))
+
+
+def test_of_two_objects_that_it_overlaps_alike_a_detection_takes_the_later_as_in_pycocotools():
+    truth = record(LabelledSet, [1], [0, 0], [[0, 0, 10, 10], [10, 0, 20, 10]], [0, 0], [False, False])
+    for second, recall in (([0, 0, 10, 10], 100), ([10, 0, 20, 10], 50)):
+        found = record(Predictions, [1], [0, 0], [[0, 0, 20, 10], second], [0, 0], [0.9, 0.8])
+        assert score_detections(truth, found, 0.5).recall == recall
+
+
+def test_a_box_without_area_or_inside_out_is_a_false_alarm():
+    truth = record(LabelledSet, [1], [0, 0], grid(2), [0, 0], [False, True])
+    boxes = [[8, 8, 0, 0], [4, 4, 4, 4], [14, 4, 14, 4], grid(1)[0]]
+    assert score_detections(truth, record(Predictions, [1], [0] * 4, boxes, [0] * 4, [0.9] * 4), 0.5).precision == 25
 
 
 def test_no_predictions_score_zero():

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torchvision.ops import box_iou
 
 from acclimate.data.views import Corners, Window
 from acclimate.deploy.results import Detections
+from acclimate.evaluation.overlap import iou
 
 _SAME_OBJECT = 0.5
 # A box that ends within this share of a tile's side from a seam may go on beyond it.
@@ -34,7 +33,7 @@ def join_tiles(windows: Sequence[Window], parts: Sequence[Detections], threshold
             scores[row] = found.scores[row]
     # A tile's second guess at an object may have found no partner, and still lie on the joined box.
     for rows, others, _ in found.neighbours:
-        first, second = found.alike(rows, others, _overlaps(boxes[rows], boxes[others]))
+        first, second = found.alike(rows, others, iou(boxes[rows, None], boxes[others]))
         scores[np.where(scores[first] < scores[second], first, second)] = 0
     kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     names = [name for part in parts for name in part.names]
@@ -63,7 +62,7 @@ class _Found:
         """Each pair of rows, after its strength."""
         for rows, others, shared in self.neighbours:
             limits = np.tile(shared[:2], 2), np.tile(shared[2:], 2)
-            overlaps = _overlaps(self.boxes[rows].clip(*limits), self.boxes[others].clip(*limits))
+            overlaps = iou(self.boxes[rows, None].clip(*limits), self.boxes[others].clip(*limits))
             for first, second in zip(*self.alike(rows, others, overlaps), strict=True):
                 strength = overlaps[first - rows[0], second - others[0]] * min(self.scores[first], self.scores[second])
                 yield strength, first, second
@@ -97,11 +96,6 @@ def _neighbours(tiles: Corners) -> Iterator[tuple[int, int, Corners]]:
         shared = np.hstack([np.maximum(tile[:2], tiles[:ours, :2]), np.minimum(tile[2:], tiles[:ours, 2:])])
         for theirs in np.flatnonzero((shared[:, 2:] > shared[:, :2]).all(1)).tolist():
             yield ours, theirs, shared[theirs]
-
-
-def _overlaps(first: Corners, second: Corners) -> NDArray[np.float64]:
-    """IoU [n, m]. Two boxes without area give NaN, which passes no limit."""
-    return box_iou(torch.from_numpy(first), torch.from_numpy(second)).numpy()
 
 
 def _groups(pairs: list[tuple[float, int, int]], owners: list[int]) -> list[list[int]]:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.records import LabelledSet, Predictions
-from acclimate.errors import InputError
 
 _NO_ANSWER = -1
 
@@ -67,10 +66,6 @@ def score_classes(truth: LabelledSet, found: Predictions) -> ClassificationScore
 
     Of an image's rows the one with the highest score counts. An image without a row is wrong.
     """
-    if len(truth) != len(found):
-        raise ValueError(f"Predictions for {len(found)} images cannot be scored on {len(truth)}.")
-    if truth.task != "classification":
-        raise InputError("The labels are boxes, so they cannot score a classifier. Pass images with one class each.")
     answers = _best_classes(found)
     answered = answers != _NO_ANSWER
     found_names = found.class_names()

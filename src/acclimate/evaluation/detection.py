@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
-from acclimate.data.geometry import corner_and_size
-from acclimate.data.records import BoxSet, LabelledSet, Predictions, in_classes_of
+from acclimate.data.records import LabelledSet, Predictions
 from acclimate.errors import InputError
+from acclimate.evaluation.matching import Matches, match
 from acclimate.options import DEFAULT_THRESHOLD
 
 _COCO_MAX_DETECTIONS = 100
+_IOU_LIMITS, _RECALLS = np.linspace(0.5, 0.95, 10).tolist(), np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
@@ -68,31 +68,49 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
 
     Detections of a class that the labels do not declare are left out. The threshold never changes AP.
     """
-    if len(truth) != len(found):
-        raise ValueError(f"Predictions for {len(found)} images cannot be scored on {len(truth)}.")
     true_boxes = truth.boxes_per_class()
     if not true_boxes.any():
         raise InputError("The labels hold no box to score against. Pass labels with at least one object.")
-    names, classes = truth.class_names(), in_classes_of(found, truth)
 
+    matches = match(truth, found, _IOU_LIMITS)
     # COCO's cap on detections would count objects as missed that no detector is allowed to report.
     true_counts = np.bincount(truth.owners()[~truth.ignored], minlength=len(truth))
-    result = _evaluate(truth, found, classes, classes >= 0, capped=true_counts.max() <= _COCO_MAX_DETECTIONS)
-    class_ap = 100 * result["precision"][:, :, :, 0, 0].mean(axis=1)  # [IoU thresholds, classes]
-    curves = result["precision"][0, :, :, 0, 0].T.tolist()
+    curves = _precision_curves(truth, found, matches, capped=true_counts.max() <= _COCO_MAX_DETECTIONS)
+    class_ap = 100 * curves.mean(2)
     per_class = {
         name: ClassScores(float(ap[0]), float(ap.mean()), boxes, tuple(curve)) if boxes else ClassScores(None, None, 0)
-        for name, ap, boxes, curve in zip(names, class_ap.T, true_boxes.tolist(), curves, strict=True)
+        for name, ap, boxes, curve in zip(
+            truth.class_names(), class_ap, true_boxes.tolist(), curves[:, 0].tolist(), strict=True
+        )
     }
-    ap50, ap = float(class_ap[0, true_boxes > 0].mean()), float(class_ap[:, true_boxes > 0].mean())
+    ap50, ap = float(class_ap[true_boxes > 0, 0].mean()), float(class_ap[true_boxes > 0].mean())
     if threshold is None:
         return DetectionScores(ap50, ap, per_class)
 
-    is_hit, is_counted = match_detections(truth, found, threshold)
+    is_hit, is_counted = (flags[0] & (found.scores >= threshold) for flags in (matches.is_hit, matches.is_counted))
     hits, reported, objects = int(is_hit.sum()), int(is_counted.sum()), int(true_boxes.sum())
     precision, recall, f1 = 100 * hits / max(reported, 1), 100 * hits / objects, 200 * hits / (reported + objects)
     count_error = float(np.abs(np.bincount(found.owners()[is_counted], minlength=len(truth)) - true_counts).mean())
     return DetectionScores(ap50, ap, per_class, threshold, precision, recall, f1, count_error)
+
+
+def _precision_curves(truth: LabelledSet, found: Predictions, matches: Matches, capped: bool) -> NDArray[np.float64]:
+    """[classes, IoU limits, recalls]: the best precision at that recall or a higher one, or 0 if none is reached."""
+    # pycocotools breaks ties between equal scores by the images' ids.
+    ids = truth.images.ids
+    image_places = np.argsort(sorted(range(len(ids)), key=lambda row: (isinstance(ids[row], str), ids[row])))
+    order = np.lexsort((image_places[found.owners()], -found.scores, matches.classes))
+    order = order[matches.ranks[order] < _COCO_MAX_DETECTIONS] if capped else order
+    starts = matches.classes[order].searchsorted(np.arange(len(truth.categories) + 1))
+    curves = np.zeros((len(truth.categories), len(_IOU_LIMITS), len(_RECALLS)))
+    for index, objects in enumerate(truth.boxes_per_class()):
+        rows = order[starts[index] : starts[index + 1]]
+        for curve, is_hit, is_counted in zip(curves[index], matches.is_hit, matches.is_counted, strict=True):
+            reported = 1 + np.flatnonzero(is_hit[rows][is_counted[rows]])  # By the time of each hit.
+            hits = 1 + np.arange(len(reported))
+            best_from_here = np.maximum.accumulate(np.append(hits / reported, 0)[::-1])[::-1]
+            curve[:] = best_from_here[(hits / objects).searchsorted(_RECALLS)]
+    return curves
 
 
 def best_threshold(truth: LabelledSet, found: Predictions) -> float:
@@ -100,7 +118,8 @@ def best_threshold(truth: LabelledSet, found: Predictions) -> float:
 
     F1 is constant between two neighbouring scores. Of the best such stretches this is the middle of the widest.
     """
-    is_hit, is_counted = match_detections(truth, found)
+    matches = match(truth, found)
+    (is_hit,), (is_counted,) = matches.is_hit, matches.is_counted
     if not is_hit.any():
         return DEFAULT_THRESHOLD
     order = np.argsort(-found.scores[is_counted])
@@ -111,67 +130,3 @@ def best_threshold(truth: LabelledSet, found: Predictions) -> float:
     best = np.argmax(np.where(f1 == f1.max(), widths, -1))
     middle, width = float(scores[best] - widths[best] / 2), widths[best]
     return next((short for digits in range(2, 9) if abs((short := round(middle, digits)) - middle) < width / 4), middle)
-
-
-def match_detections(
-    truth: LabelledSet, found: Predictions, threshold: float = 0
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which detections [boxes] hit an object at IoU 0.5, and which count, as hits or as false alarms.
-
-    Those below the threshold, on an ignored region or of a class that the labels do not declare do not count.
-    """
-    classes = in_classes_of(found, truth)
-    is_counted = (classes >= 0) & (found.scores >= threshold)
-    matched = _evaluate(truth, found, classes, is_counted, capped=False, ious=[0.5])["matched"]
-    detections, objects = np.array([pair.split("_") for pair in matched], np.int64).reshape(-1, 2).T - 1
-    rows = np.flatnonzero(is_counted)[detections]
-    is_hit = np.zeros_like(is_counted)
-    is_hit[rows] = is_counted[rows] = ~truth.ignored[objects]
-    return is_hit, is_counted
-
-
-def _evaluate(
-    truth: LabelledSet,
-    found: Predictions,
-    classes: NDArray[np.int64],
-    kept: NDArray[np.bool_],
-    *,
-    capped: bool,
-    ious: list[float] | None = None,
-) -> dict[str, Any]:
-    """Run the COCO evaluator on the kept detections, whose `classes` index the truth's categories."""
-    # The evaluator casts ids to integers and takes 0 for "no match", so it gets our own, from 1.
-    # Images keep the order of the user's ids, which is how pycocotools breaks ties between equal scores.
-    ids = truth.images.ids
-    image_ids = np.argsort(sorted(range(len(ids)), key=lambda row: (isinstance(ids[row], str), ids[row]))) + 1
-    shared = {
-        "images": [{"id": image_id} for image_id in range(1, len(truth) + 1)],
-        "categories": [{"id": index + 1} for index in range(len(truth.categories))],
-    }
-    every = np.ones(len(truth.boxes), bool)
-    true = _annotations(truth, image_ids, truth.classes, every, "iscrowd", truth.ignored.astype(int))
-    detected = _annotations(found, image_ids, classes, kept, "score", found.scores)
-    evaluator = COCOeval_faster(COCO(shared | {"annotations": true}), COCO(shared | {"annotations": detected}), "bbox")
-    evaluator.params.areaRng, evaluator.params.areaRngLbl = [[-np.inf, np.inf]], ["all"]
-    evaluator.params.maxDets = [_COCO_MAX_DETECTIONS if capped else max(1, int(np.diff(found.offsets).max()))]
-    if ious is not None:
-        evaluator.params.iouThrs = np.array(ious)
-    evaluator.evaluate()
-    evaluator.accumulate()
-    return evaluator.eval
-
-
-def _annotations(
-    data: BoxSet,
-    image_ids: NDArray[np.int64],
-    classes: NDArray[np.int64],
-    kept: NDArray[np.bool_],
-    key: str,
-    values: np.ndarray,
-) -> list[dict[str, Any]]:
-    columns = (image_ids[data.owners()], classes + 1, corner_and_size(data.boxes), values)
-    rows = zip(*(column[kept].tolist() for column in columns), strict=True)
-    return [
-        {"id": number, "image_id": image, "category_id": category, "bbox": box, "area": box[2] * box[3], key: value}
-        for number, (image, category, box, value) in enumerate(rows, start=1)
-    ]

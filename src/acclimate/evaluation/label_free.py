@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torchvision.ops import box_iou
 
 from acclimate.config import Task
 from acclimate.data.records import BoxSet, LabelledSet, Predictions, group_by_image, in_classes_of
-from acclimate.evaluation.detection import match_detections, score_detections
+from acclimate.evaluation.detection import score_detections
+from acclimate.evaluation.matching import match
+from acclimate.evaluation.overlap import iou
 
 _FEWEST_HITS = 5
 _LOOSE_OVERLAP = 0.3
@@ -21,7 +21,7 @@ def confidence_levels(truth: LabelledSet, found: Predictions) -> NDArray[np.floa
     Families differ in how high their scores go, and so do classes. A class with few hits takes the level of all.
     """
     if truth.task == "detection":
-        is_hit = match_detections(truth, found)[0]
+        is_hit = match(truth, found).is_hit[0]
     else:
         is_hit = in_classes_of(truth, found)[found.owners()] == found.classes
 
@@ -46,9 +46,9 @@ def subset(found: Predictions, kept: NDArray[np.bool_]) -> Predictions:
 
 def best_overlaps(boxes: BoxSet, others: BoxSet, among: NDArray[np.bool_] | bool = True) -> NDArray[np.float64]:
     """For each box, its highest IoU with one of the `others` in the same image, of those that `among` marks."""
-    own, theirs = torch.tensor(boxes.boxes), torch.tensor(others.boxes * np.reshape(among, (-1, 1)))
-    overlaps = (box_iou(own[boxes.rows(image)], theirs[others.rows(image)]) for image in range(len(boxes)))
-    return np.concatenate([of_image.numpy().max(1, initial=0) for of_image in overlaps])
+    theirs = others.boxes * np.reshape(among, (-1, 1))
+    overlaps = (iou(boxes.boxes[boxes.rows(image), None], theirs[others.rows(image)]) for image in range(len(boxes)))
+    return np.concatenate([of_image.max(1, initial=0) for of_image in overlaps])
 
 
 def retention(reference: Predictions, found: Predictions, task: Task) -> float | None:

@@ -5,9 +5,9 @@ import numpy as np
 from acclimate.data.records import LabelledSet
 from acclimate.evaluation.classification import ClassificationScores
 from acclimate.evaluation.detection import DetectionScores, score_detections
+from acclimate.evaluation.scores import AnyScores, headline
 from acclimate.reporting.evidence import AtThreshold, ClassFigures, Confusion, SetFigures, printable
 from acclimate.reporting.material import Material
-from acclimate.reporting.scored import AnyScores, headline
 
 _MOST_CLASSES, _MOST_CURVES, _MOST_IN_THE_MATRIX, _MOST_MISTAKES = 300, 11, 40, 8
 

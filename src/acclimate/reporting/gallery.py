@@ -1,12 +1,11 @@
 """The same images before and after: a fair sample, those that changed most, and those that the model doubts most."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torchvision.ops import box_iou
 
 from acclimate.data.loader import prefetched
 from acclimate.data.records import BoxSet, ImageSet, LabelledSet
+from acclimate.evaluation.overlap import iou
 from acclimate.reporting.evidence import Example, Gallery, Mark, printable
 from acclimate.reporting.material import Material, sampled
 from acclimate.reporting.pictures import LONGEST_SIDE, MOST_BOXES, marks, middle, middle_of, picture_of
@@ -66,8 +65,7 @@ def make_gallery(material: Material, role: str) -> Gallery:
 def change(before: list[Mark], after: list[Mark], threshold: float) -> float:
     """How far the scores moved, summed over boxes that either model reports. A box without a partner moved from 0."""
     old, new = _table(before), _table(after)
-    overlaps = box_iou(torch.from_numpy(old[:, :4]), torch.from_numpy(new[:, :4])).numpy()
-    paired = (overlaps >= 0.5) & (old[:, 4, None] == new[:, 4])
+    paired = (iou(old[:, None, :4], new[:, :4]) >= 0.5) & (old[:, 4, None] == new[:, 4])
     lost = old[:, 5] - (paired * new[:, 5]).max(1, initial=0)
     gained = new[:, 5] - (paired.T * old[:, 5]).max(1, initial=0)
     return float(lost[old[:, 5] >= threshold].clip(0).sum() + gained[new[:, 5] >= threshold].clip(0).sum())

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 from acclimate.data.records import Predictions
 from acclimate.deploy.model import Model
-from acclimate.evaluation.classification import ClassificationScores
-from acclimate.evaluation.detection import DetectionScores
-
-AnyScores = DetectionScores | ClassificationScores
+from acclimate.evaluation.scores import AnyScores
 
 
 @dataclass(frozen=True)
@@ -17,7 +14,3 @@ class Scored:
     model: Model
     found: dict[str, Predictions]
     scores: dict[str, AnyScores]
-
-
-def headline(scores: AnyScores) -> float:
-    return scores.ap50 if isinstance(scores, DetectionScores) else scores.top1
