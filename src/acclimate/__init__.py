@@ -5,11 +5,13 @@ from acclimate.commands.compare import compare
 from acclimate.commands.convert import import_
 from acclimate.commands.demo import demo
 from acclimate.commands.diagnose import diagnose
+from acclimate.commands.evaluate import evaluate
 from acclimate.commands.export import export
+from acclimate.commands.load import load
+from acclimate.commands.predict import predict
 from acclimate.commands.report import report
 from acclimate.commands.train import adapt, train
 from acclimate.commands.translate import translate
-from acclimate.commands.use import evaluate, load, predict
 from acclimate.errors import AcclimateError, InputError
 
 __all__ = [

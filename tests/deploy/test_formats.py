@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -203,6 +204,50 @@ def test_only_a_finished_run_replaces_earlier_output(site, tmp_path, monkeypatch
     assert not list(options["out"].rglob("*turned*"))
 
 
+@pytest.mark.parametrize("format", ["coco", "coco-results", "csv"])
+def test_a_file_that_was_corrected_is_kept(site, tmp_path, monkeypatch, format):
+    out, outcomes = tmp_path / OUTS[format], Model.outcomes
+    predict = partial(acclimate.predict, site, site / "photos/a.png", out=out, format=format)
+    predict()
+    written = out.read_bytes()
+    corrected = b"1.".join(written.rsplit(b"0.", 1))
+
+    def corrected_meanwhile(*arguments):
+        out.write_bytes(corrected)
+        return outcomes(*arguments)
+
+    for stand_in in (corrected_meanwhile, None):  # The second time, it is refused before any predicting.
+        with monkeypatch.context() as patch, pytest.raises(acclimate.InputError, match="has changed since"):
+            patch.setattr(Model, "outcomes", stand_in)
+            predict()
+        assert out.read_bytes() == corrected != written
+
+    out.unlink()
+    predict(threshold=1)
+    (tmp_path / f".{out.name}.acclimate").unlink()  # As after a move, or from an earlier release.
+    predict()
+    assert out.read_bytes() == written
+
+
+@pytest.mark.parametrize(
+    ("out", "format", "message"),
+    [
+        ("new.csv", "coco", "Name it new.json"),
+        ("new.JSON", "csv", "Name it new.csv"),
+        ("new.xlsx", "csv", "Name it new.csv"),
+        ("new.zip", "yolo", "a yolo folder. Name it new."),
+        ("new.txt", None, "--format yolo"),
+        ("new.jpg", None, "add --draw"),
+        (".", "csv", "is a folder"),
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(site, tmp_path, capsys, out, format, message):
+    tokens = ["predict", str(site), str(site / "photos"), "--out", str(tmp_path / out)]
+    assert run(tokens + ["--format", format] * bool(format)) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_nothing_of_the_users_is_replaced(site, tmp_path):
     photos, ours = shutil.copytree(site / "photos", tmp_path / "photos"), tmp_path / "ours"
     acclimate.predict(site, photos, out=ours, format="yolo")
@@ -226,8 +271,6 @@ def test_nothing_of_the_users_is_replaced(site, tmp_path):
         (listed, {"out": tmp_path / "new.json", "draw": photos / "drawn"}, "would join"),
         (listed, {"out": photos / "val/new", "format": "voc"}, "would join"),
         (nested, {"out": tmp_path / "new.json", "draw": photos}, "would join"),
-        (photos, {"out": tmp_path / "new.csv", "format": "coco"}, "Name it new.json"),
-        (photos, {"out": tmp_path / "new.txt"}, "--format yolo"),
         (photos, {"out": tmp_path / "new.json", "tile": 5}, "at least 32"),
     ):
         with pytest.raises(acclimate.InputError, match=reason):

@@ -21,8 +21,8 @@ from acclimate.config import ClassifierSpec
 from acclimate.data.records import Category
 from acclimate.exporting import assembly
 from acclimate.exporting.check import open_session
+from acclimate.exporting.destination import require_destination
 from acclimate.exporting.probes import probe
-from acclimate.exporting.run import require_replaceable
 from acclimate.models.store import save_model
 
 CLASSES = (Category('a "b", c', 7), Category("été", "x"), Category("=1", 0))
@@ -58,7 +58,7 @@ def test_the_file_describes_itself_and_names_no_path(folder, trace, tmp_path, ca
     assert list(metadata["outputs"]) == [value.name for value in session.get_outputs()]
     assert [values.shape for values in run(session, probe((40, 90))).values()] == [(0, 4), (0,), (0,)]
     assert not re.search(rb'\.py\b|site-packages|File "', (tmp_path / "new" / "m.onnx").read_bytes())
-    require_replaceable(tmp_path / "new" / "m.onnx")
+    require_destination(tmp_path / "new" / "m.onnx")
 
 
 def test_the_documented_snippet_prints_what_predict_finds(folder, trace, tmp_path, monkeypatch, capsys):
@@ -126,9 +126,12 @@ def test_a_model_without_any_result_cannot_pass(folder, trace, tmp_path):
         ("notes.onnx", [], "did not write it"),
         ("theirs.onnx", [], "did not write it"),
         ("weights.onnx", [], "did not write it"),
-        ("model.safetensors", [], "Name it model.onnx"),
+        ("model.pt", [], "Name it model.onnx. For TensorRT, TFLite"),
+        ("new/model.engine", [], "Name it new/model.onnx"),
+        ("model", [], "Name it model.onnx.\n"),
+        ("m.onnx", ["--format", "tflite"], "ONNX is the only format"),
         ("notes.onnx/m.onnx", [], "inside a file"),
-        (".", [], "is a folder"),
+        (".", [], "is a folder. Name a file in it, such as model.onnx"),
         ("m.onnx", ["--threshold", "2"], "between 0 and 1"),
         ("m.onnx", ["--check-on", "cut.jpg"], "cut.jpg"),
     ],
@@ -137,6 +140,7 @@ def test_a_mistake_is_refused_before_tracing(folder, tmp_path, monkeypatch, caps
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(assembly, "traced", None)
     Path("notes.onnx").write_text("my notes")
+    Path("model.pt").write_text("my weights")
     Path("cut.jpg").write_bytes((folder / "photo.jpg").read_bytes()[:1000])
     shutil.copy(folder / "model.safetensors", "weights.onnx")
     shutil.copy(folder / "trace.onnx", "theirs.onnx")
@@ -150,14 +154,14 @@ def test_a_folder_that_cannot_be_written_is_the_users_mistake(folder, tmp_path, 
     def refuse(**options):  # File modes do not stop root.
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("acclimate.exporting.run.TemporaryFile", refuse)
+    monkeypatch.setattr("acclimate.exporting.destination.TemporaryFile", refuse)
     assert cli.run(["export", str(folder), "--out", str(tmp_path / "new" / "m.onnx")]) == 2
     assert "cannot be written (Permission denied)" in capsys.readouterr().err
 
 
 def test_the_terminal_shows_only_our_own_lines(tmp_path):
     save_model(classifier(ClassifierSpec(backbone="test_resnet")), tmp_path / "model.safetensors")
-    command = [sys.executable, "-m", "acclimate", "export", ".", "--out", "m.onnx"]
+    command = [sys.executable, "-m", "acclimate", "export", ".", "--out", "m.onnx", "--format", "onnx"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["Wrote", "onnxruntime"]
     assert {line.split()[0] for line in done.stderr.splitlines()} == {"Tracing", "Checking:"}

@@ -6,8 +6,8 @@ from json import dumps, loads
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from acclimate.commands.load import load
 from acclimate.errors import InputError
-from acclimate.files import atomic_write, write_text
 
 if TYPE_CHECKING:
     from acclimate.deploy.diagnosis import Diagnosis
@@ -41,16 +41,19 @@ def diagnose(
     json
         Give the figures as one JSON object.
     """
-    from acclimate.commands.use import load
     from acclimate.data.reading import read_images
     from acclimate.deploy.diagnosis import Diagnosis, measure_levels
+    from acclimate.files import atomic_write, write_text
+    from acclimate.hardware import reusing_freed_memory
     from acclimate.reporting.feature_plot import save_feature_plot
     from acclimate.terminal import notify
 
     plot, figures = Path(out) / "features.png", Path(out) / "features.json"
     _require_free(Path(out), (plot, figures), {"--source": Path(source), "--target": Path(target)})
     sets = read_images(Path(source), notify), read_images(Path(target), notify)
-    diagnosis = Diagnosis(str(model), str(source), str(target), measure_levels(load(model, device=device), *sets))
+    with reusing_freed_memory():
+        levels = measure_levels(load(model, device=device, precision="fp32"), *sets)
+    diagnosis = Diagnosis(str(model), str(source), str(target), levels)
     text = dumps({"description": _MARK, **diagnosis.as_dict()}, indent=2)
     write_text(figures, text)
     with atomic_write(plot) as temporary:
@@ -61,12 +64,12 @@ def diagnose(
 
 def _require_free(out: Path, files: tuple[Path, ...], inputs: dict[str, Path]) -> None:
     from acclimate.data.label_files import read_head
+    from acclimate.data.writers.base import require_outside
 
     if not next(folder for folder in (out, *out.absolute().parents) if folder.exists()).is_dir():
         raise InputError(f"--out {out} is a file, or lies inside one. Name a folder.")
     for option, images in inputs.items():
-        if out.resolve().is_relative_to(images.resolve()):
-            raise InputError(f"--out {out} lies in {option}, so the plot would join its images. Choose another.")
+        require_outside("--out", out, images, option)
     for file in files:
         if file.is_dir() or (file.exists() and _MARK.encode() not in read_head(file)):
             raise InputError(f"{file} exists, and this command did not write it. Choose another --out.")

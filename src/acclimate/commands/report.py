@@ -35,9 +35,11 @@ def report(
     device
         auto, cpu, cuda or cuda:N. For an unfinished run, auto is the CPU.
     """
+    from acclimate.hardware import reusing_freed_memory
     from acclimate.job.folder import RunFolder
     from acclimate.job.reporting_again import report_again
 
     places = {"source": source, "source_val": source_val, "target": target, "target_test": target_test}
     moved = {role: Path(path).expanduser().absolute() for role, path in places.items() if path is not None}
-    return report_again(RunFolder(Path(run).expanduser()), moved, device)
+    with reusing_freed_memory():
+        return report_again(RunFolder(Path(run).expanduser()), moved, device)

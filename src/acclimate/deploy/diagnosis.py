@@ -1,6 +1,8 @@
 """How far apart a detector's features of two sets of images lie, for whole images and for likely objects."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -89,7 +91,14 @@ def measure_levels(model: Model, source: ImageSet, target: ImageSet) -> dict[str
     return {name: _level(clouds[0][name], clouds[1][name]) for name in clouds[0]}
 
 
-@torch.no_grad()
+def vectors_of(model: Model, paths: Sequence[Path]) -> Iterator[dict[str, tuple[Tensor, Tensor]]]:
+    """`level_vectors` for each batch of the images, or of their tiles."""
+    for batch in model.inputs(paths):
+        with model.predicting() as network:
+            levels = level_vectors(network, batch)
+        yield levels
+
+
 def level_vectors(detector: Detector, images: Images) -> dict[str, tuple[Tensor, Tensor]]:
     """By level: vectors [N, R, C], and which [N, R] are not padding. At image level R is 1."""
     features = detector.features(images)
@@ -106,8 +115,8 @@ def level_vectors(detector: Detector, images: Images) -> dict[str, tuple[Tensor,
 def _clouds(model: Model, images: ImageSet, title: str) -> dict[str, _Cloud]:
     clouds = {"image": _Cloud(), "instance": _Cloud()}
     with progress(title, len(images)) as show:
-        for batch in model.inputs(images.paths):
-            for name, found in level_vectors(model.detector, batch).items():
+        for levels in vectors_of(model, images.paths):
+            for name, found in levels.items():
                 clouds[name].add(*found)
             show(clouds["image"].images)
     return clouds

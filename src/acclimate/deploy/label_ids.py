@@ -7,7 +7,7 @@ from acclimate.data.assembly import class_names_in, list_entries
 from acclimate.data.classes import merge_categories
 from acclimate.data.data_set import DataSet
 from acclimate.data.draft import ImageEntry
-from acclimate.data.messages import Notify, quoted
+from acclimate.data.messages import Notify, count, quoted, some
 from acclimate.data.probing import ImageProbe
 from acclimate.data.reading import list_image_entries, task_of
 from acclimate.data.records import Category
@@ -40,3 +40,16 @@ def as_in_labels(
     if absent:
         notify(f"{path} has no id for {quoted(absent)}, so those boxes are left out. --format coco keeps them.")
     return entries, [theirs.get(category.name) for category in classes]
+
+
+def notice_stored_frames(entries: Sequence[ImageEntry], sizes: Sequence[list[int]], notify: Notify) -> None:
+    """`sizes` are the upright heights and widths. Only entries from `as_in_labels` have a declared one."""
+    pairs = zip(entries, sizes, strict=True)
+    if turned := [
+        entry for entry, (height, width) in pairs if height != width and entry.declared_size == (width, height)
+    ]:
+        notify(
+            f"{turned[0].label_file}: its boxes ignore the EXIF turn of {count(len(turned), 'image')} "
+            f"({some(entry.name for entry in turned)}), and the results are upright. `evaluate` allows for that. "
+            "For any other evaluator, write upright labels with `acclimate check --save-coco`."
+        )

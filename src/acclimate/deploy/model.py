@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -15,17 +16,15 @@ from acclimate.data.batch import Images
 from acclimate.data.reading import read_images
 from acclimate.data.records import Category, ImageSet, Predictions
 from acclimate.deploy.joining import join_tiles
+from acclimate.deploy.options import own_threshold, settle
 from acclimate.deploy.pieces import ImageLike, Piece, batches, pieces_of, rounds, stacked
 from acclimate.deploy.results import Classification, Detections
 from acclimate.errors import AcclimateError, InputError
 from acclimate.hardware import autocast, fastest_precision
 from acclimate.models.layers.fixed import fixed
+from acclimate.models.protocol import Detector
 from acclimate.models.store import StoredModel
-from acclimate.options import DEFAULT_THRESHOLD, require_probability
 from acclimate.terminal import notify, progress
-
-_SMALLEST_TILE = 32
-_TOLERATED_SHRINKING = 1.15
 
 Result = TypeVar("Result")
 
@@ -50,9 +49,7 @@ class Model:
     @property
     def threshold(self) -> float:
         """The default: the score with the best F1 on source validation. A classifier always names its best class."""
-        if self.info.task == "classification":
-            return 0
-        return DEFAULT_THRESHOLD if self.info.threshold is None else self.info.threshold
+        return own_threshold(self.info)
 
     def predict(
         self, images: ImageLike | Iterable[ImageLike], threshold: float | None = None, tile: int | None = None
@@ -82,7 +79,7 @@ class Model:
         observe: Callable[[Detections], None] | None = None,
     ) -> Iterator[Detections | InputError]:
         """For each image in turn, its result or why it cannot be read. `observe` gets each result at threshold 0."""
-        threshold, tile = self.settle(threshold, tile)
+        threshold, tile = settle(self.info, threshold, tile)
         windows, parts = [], []
         for waiting in rounds(pieces_of(images, self.info.preprocessing, tile), self.device):
             found: dict[Piece, Detections] = {}
@@ -100,34 +97,20 @@ class Model:
                     yield join_tiles(windows, parts, threshold) if len(parts) > 1 else parts[0].above(threshold)
                     windows, parts = [], []
 
-    def settle(self, threshold: float | None, tile: int | None) -> tuple[float, int | None]:
-        """The two options, checked, and with the model's own in place of None."""
-        require_probability(threshold or 0)
-        if self.info.task == "classification" and (threshold or tile):
-            option = "--tile" if tile else "--threshold"
-            raise InputError(f"{option} is for detectors. A classifier names one class for each image: leave it out.")
-        if tile and tile < _SMALLEST_TILE:
-            raise InputError(f"--tile {tile}: give a side of at least {_SMALLEST_TILE} pixels, or 0 for no tiles.")
-        own_tile = self.info.preprocessing.tile
-        return self.threshold if threshold is None else threshold, own_tile if tile is None else tile
-
-    def notice_shrinking(self, tile: int | None) -> None:
-        """A tile is resized like an image, so its side decides how large the objects look."""
-        learned = self.info.preprocessing.tile or self.info.source_side
-        if tile and learned and tile > _TOLERATED_SHRINKING * learned:
-            notify(
-                f"Tiles of {tile} px show an object at {learned / tile:.0%} of the size that it had in training, "
-                f"if it has as many pixels. --tile {learned} keeps that size."
-            )
+    @contextmanager
+    def predicting(self) -> Iterator[Detector]:
+        """The network in its fastest form, which runs in the model's precision and without gradients in this block."""
+        with torch.no_grad(), autocast(self.device, self.precision):
+            yield self._network
 
     def inputs(self, images: Iterable[ImageLike]) -> Iterator[Images]:
         """The images, or their tiles, in batches as the network gets them. Batches are by shape, and not in order."""
-        for waiting in rounds(pieces_of(images, self.info.preprocessing, self.settle(0, None)[1]), self.device):
+        for waiting in rounds(pieces_of(images, self.info.preprocessing, self.info.preprocessing.tile), self.device):
             yield from (stacked(batch, self.device) for batch in batches(_raising(waiting), self.device))
 
     def _detect_within_memory(self, batch: Sequence[Piece]) -> list[Detections]:
         try:
-            with torch.no_grad(), autocast(self.device, self.precision):
+            with self.predicting():
                 return self._classify(batch) if self.info.task == "classification" else self._detect(batch)
         except torch.OutOfMemoryError as error:
             if len(batch) == 1:
@@ -168,9 +151,6 @@ class Model:
                 results.append(result)
                 show(len(results))
         return results
-
-    def predict_set(self, images: ImageSet, threshold: float, tile: int | None = None) -> Predictions:
-        return self.as_predictions(images, self.collect(images.paths, threshold, "Predicting", tile=tile))
 
     def as_predictions(self, images: ImageSet, results: Sequence[Detections]) -> Predictions:
         return Predictions(

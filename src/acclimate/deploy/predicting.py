@@ -15,11 +15,12 @@ from acclimate.data.reading import list_image_entries
 from acclimate.data.records import ImageSet, Predictions
 from acclimate.data.tiles import FAR_LARGER
 from acclimate.data.writers.base import ImageBoxes
-from acclimate.data.writers.names import output_stems
 from acclimate.deploy.drawing import picture_writer
-from acclimate.deploy.label_ids import as_in_labels
+from acclimate.deploy.label_ids import as_in_labels, notice_stored_frames
 from acclimate.deploy.model import Model
+from acclimate.deploy.options import notice_shrinking, settle
 from acclimate.deploy.outputs import Output
+from acclimate.deploy.places import require_apart, require_apart_from_listed
 from acclimate.deploy.results import Detections
 from acclimate.deploy.shortlist import WorthLabelling, shortlist, uncertainty_of
 from acclimate.errors import InputError
@@ -65,9 +66,9 @@ def write_predictions(
     tile: int | None,
     worth_labelling: int | None = None,
 ) -> Written:
-    threshold, tile = model.settle(threshold, tile)
-    model.notice_shrinking(tile)
-    _require_apart(images, output, draw)
+    threshold, tile = settle(model.info, threshold, tile)
+    notice_shrinking(model.info, tile)
+    require_apart(images, output, draw)
     output.require_replaceable()
     if output.format == "coco-results":
         entries, as_labelled = as_in_labels(images, model.classes, notify)
@@ -75,7 +76,7 @@ def write_predictions(
         entries, as_labelled = list_image_entries(images, notify), model.classes
     if not entries:
         raise InputError(f"{images}: there is no image. Pass a folder of JPEG, PNG, TIFF, BMP or WebP files.")
-    _require_apart_from_listed(images, entries, output, draw)
+    require_apart_from_listed(images, entries, output, draw)
 
     skipped: dict[Path, str] = {}
     facts = np.zeros((len(entries), 3), np.int64)  # Height, width and boxes. A skipped image has no height.
@@ -95,7 +96,7 @@ def write_predictions(
         if not facts.any():
             raise InputError(f"{images}: there is no readable image. {skipped[entries[0].path]}")
         table = _mapped(rows)
-    _notice_stored_frames(entries, facts[:, :2].tolist())
+    notice_stored_frames(entries, facts[:, :2].tolist(), notify)
 
     paths, ids = tuple(entry.path for entry in entries), tuple(entry.id for entry in entries if entry.id is not None)
     read = np.flatnonzero(facts[:, 0]).tolist()
@@ -136,47 +137,6 @@ def _predicted(
             yield ImageBoxes(
                 index, entry.path, entry.name, entry.id, found.size, found.boxes, found.classes, found.scores
             )
-
-
-def _require_apart(images: Path, output: Output, draw: Path | None) -> None:
-    """Pictures that are written among the images would be taken for more of them, by this and any later command."""
-    folders = {"--out": output.path if output.is_folder else None, "--draw": draw}
-    for option, folder in folders.items():
-        if folder and folder.resolve().is_relative_to(images.resolve()):
-            raise InputError(f"{option} {folder} lies in {images}, so its pictures would join those. Choose another.")
-    if draw and draw.resolve().is_relative_to(output.path.resolve()):
-        raise InputError(f"--draw {draw} lies in --out {output.path}. Give it a folder of its own.")
-
-
-def _require_apart_from_listed(images: Path, entries: Sequence[ImageEntry], output: Output, draw: Path | None) -> None:
-    """The same for what a label file leads to. A new folder beside the file that was passed is fine."""
-    out = output.path.resolve()
-    if out in {file.resolve() for file in {images, *(entry.label_file or images for entry in entries)}}:
-        raise InputError(f"--out {output.path} is being read, as {images} or its labels. Name another file.")
-    homes, given = {home.resolve() for home in {entry.path.parent for entry in entries}}, images.resolve()
-    if output.is_folder and any(home.is_relative_to(out) for home in homes):
-        raise InputError(f"--out {output.path} holds the images that are to be read. Name another folder.")
-    filled = {("--out", output.path, output.path)} if output.is_folder else set()
-    if draw:
-        filled |= {("--draw", draw, (draw / stem).parent) for stem in output_stems([entry.name for entry in entries])}
-    for option, named, folder in sorted(filled):
-        real = folder.resolve()
-        for home in (real, *(above for above in real.parents if not given.is_relative_to(above))):
-            if home in homes:
-                raise InputError(f"{option} {named}: its pictures would join the images in {home}. Choose another.")
-
-
-def _notice_stored_frames(entries: Sequence[ImageEntry], sizes: Sequence[list[int]]) -> None:
-    """Only labels that were read for a results list have declared a size."""
-    pairs = zip(entries, sizes, strict=True)
-    if turned := [
-        entry for entry, (height, width) in pairs if height != width and entry.declared_size == (width, height)
-    ]:
-        notify(
-            f"{turned[0].label_file}: its boxes ignore the EXIF turn of {count(len(turned), 'image')} "
-            f"({some(entry.name for entry in turned)}), and the results are upright. `evaluate` allows for that. "
-            "For any other evaluator, write upright labels with `acclimate check --save-coco`."
-        )
 
 
 def _mapped(rows: BinaryIO) -> np.ndarray:

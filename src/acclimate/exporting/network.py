@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 import torch
 from onnxscript import opset18
-from onnxscript.optimizer import optimize_ir
+from onnxscript.optimizer import fold_constants, optimize_ir
 from torch import Tensor, nn
 from torch.export import Dim
 from torch.overrides import TorchFunctionMode
@@ -92,7 +92,13 @@ def traced(stored: StoredModel) -> onnx.ModelProto:
         )
         assert program is not None
         # Constants are folded with ONNX's reference operators, whose antialiased enlarging is wrong.
-        optimize_ir(program.model, should_fold=lambda node: False if node.op_type == "Resize" else None)
+        fold_constants(
+            program.model,
+            onnx_shape_inference=True,
+            should_fold=lambda node: False if node.op_type == "Resize" else None,
+        )
+        # This drops what is repeated or unused. Its rounds of rewriting take seconds, and a runtime fuses as it loads.
+        optimize_ir(program.model, num_iterations=0)
         return program.model_proto
 
 

@@ -1,17 +1,14 @@
 """From a model file to a checked ONNX file."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import numpy as np
 import torch
 
 from acclimate.data.images import decode
-from acclimate.data.writers.base import require_own_file
-from acclimate.deploy.model import Model
+from acclimate.deploy.options import settle
 from acclimate.errors import AcclimateError, InputError
 from acclimate.exporting.agreement import Agreement, Disagreement
 from acclimate.exporting.assembly import assemble, tile_note
@@ -23,8 +20,7 @@ from acclimate.terminal import notify, progress
 
 # One protobuf holds 2 GiB, and the graph needs a little of that.
 _MOST_BYTES = 2**31 - 2**25
-# An ONNX file begins with the fields `ir_version` and `producer_name`.
-_OWN_START = re.compile(rb"\x08.\x12\x09acclimate", re.DOTALL)
+_CHECKED_IMAGES = 20
 
 
 @dataclass(frozen=True)
@@ -50,18 +46,12 @@ class Exported:
         return "\n".join(filter(None, lines))
 
 
-def require_replaceable(out: Path) -> None:
-    try:
-        require_own_file(out, "--out", _OWN_START.match)
-        TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.exists())).close()
-    except OSError as error:
-        raise InputError(f"--out {out} cannot be written ({error.strerror}). Choose another.") from None
-    if out.suffix.lower() != ".onnx":
-        raise InputError(f"--out {out}: the file will hold ONNX. Name it {out.stem}.onnx.")
-
-
 def export_model(stored: StoredModel, out: Path, threshold: float | None, images: Sequence[Path] = ()) -> Exported:
-    threshold = Model(stored, torch.device("cpu"), "fp32").settle(threshold, None)[0]
+    """The file is also checked on some of the `images`."""
+    threshold = settle(stored.info, threshold, None)[0]
+    images = images[:: max(1, len(images) // _CHECKED_IMAGES)][:_CHECKED_IMAGES]
+    for path in images:
+        decode(path)  # A damaged one shows before the long work.
     if (size := sum(tensor.nbytes for tensor in stored.detector.state_dict().values())) > _MOST_BYTES:
         raise InputError(f"The weights take {size / 1e9:.1f} GB, and one ONNX file holds 2.1. Export a smaller model.")
     with atomic_write(out) as temporary:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from acclimate.data.records import ImageSet
-from acclimate.deploy.diagnosis import level_vectors
+from acclimate.deploy.diagnosis import vectors_of
 from acclimate.deploy.model import Model
 from acclimate.reporting.evidence import FeaturePanel, Point
 from acclimate.reporting.material import Material, sampled
@@ -32,9 +32,9 @@ def make_features(material: Material) -> list[FeaturePanel] | None:
 def _vectors(model: Model, images: ImageSet, most: int) -> dict[str, Tensor]:
     """By level, [vectors, D]."""
     parts: dict[str, list[Tensor]] = {"image": [], "instance": []}
-    for batch in model.inputs(images.take(sampled(len(images), most)).paths):
-        for level, (vectors, valid) in level_vectors(model.detector, batch).items():
-            parts[level].append(vectors[:, :_OBJECTS_AN_IMAGE][valid[:, :_OBJECTS_AN_IMAGE]].cpu())
+    for levels in vectors_of(model, images.take(sampled(len(images), most)).paths):
+        for level, (vectors, valid) in levels.items():
+            parts[level].append(vectors[:, :_OBJECTS_AN_IMAGE][valid[:, :_OBJECTS_AN_IMAGE]].cpu().float())
         if sum(map(len, parts["image"])) >= most:  # Large images come as many tiles.
             break
     whole = {level: torch.cat(of_level) for level, of_level in parts.items()}
