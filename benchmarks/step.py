@@ -1,73 +1,88 @@
-"""Time one ALDI++ step of `rcnn-r50`, data loading included, beside the ALDI authors' code. Run it on an idle machine.
+"""One ALDI++ step of `rcnn-r50`, data loading included, beside the ALDI authors' code. Run it on an idle machine.
 
-    python benchmarks/step.py DATA [--peer COMMAND] [--rounds 2]
+    python benchmarks/step.py [DATA] [--peer COMMAND] [--rounds 2] [--count]
 
-DATA holds `source_train.json` and a folder `target_train`. COMMAND runs the authors' code on the same work. It is
-called with `step DATA OUT --size S --images N --steps K`, and its last line of output must be a JSON object with
+DATA holds `source_train.json`, `target_train.json` and a folder `target_train`. Without it, images are drawn that are
+twice as wide as high. COMMAND runs the authors' code on the same work. It is called with
+`step DATA OUT --size S --images N --steps K`, and its last line of output must be a JSON object with
 `seconds_per_step` and `peak_gb`. Each measurement is a process of its own, and the sides take turns.
+
+--count counts operator calls and waits for the device, in place of seconds. It puts `counting.py` before the word of
+COMMAND that ends in `.py`, and adds `--workers 1`, so that data is loaded outside the step.
 """
 
 import argparse
-import json
 import shlex
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
-# The whole of a real run, through the public function. The paper's anchors replace derived ones, for equal work.
-_OURS = """
-import json, resource, statistics, sys, torch, acclimate
-data, out, precision = sys.argv[1:4]
-size, images, steps = map(int, sys.argv[4:])
-acclimate.adapt(
-    source=f"{data}/source_train.json", target=f"{data}/target_train", out=out, method="aldi++", model="rcnn-r50",
-    weights="imagenet",
-    burn_in_steps=0, steps=steps + 1, batch_size=2 * images, image_size=size, precision=precision,
-    set={"augment.multi_scale": False, "detector.smallest_anchor": 32, "detector.anchor_ratios": [0.5, 1, 2],
-         "optimizer.learning_rate": 1e-4, "max_side": 2 * size},
-)
-seconds = [json.loads(line)["seconds"] for line in open(f"{out}/log.jsonl")][1:]
-cuda = torch.cuda.is_available()
-peak = torch.cuda.max_memory_allocated() if cuda else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(json.dumps({"seconds_per_step": statistics.median(seconds), "peak_gb": peak / 1e9}))
-"""
+from common.inputs import Shape, write_detection_set
+from common.measuring import run_process
+from common.printing import parser_for, print_header, print_row
+
+_HERE = Path(__file__).parent
+_PEER = "authors' code"
+_PRECISIONS = {"Acclimate, default": "auto", "Acclimate, fp32": "fp32"}
+_DRAWN_IMAGES, _DRAWN_BOXES, _DRAWN_CLASSES = 40, 18, 8  # An image of Cityscapes has as many boxes and classes.
 
 
-def measure(side: str, args: argparse.Namespace) -> dict[str, float]:
+def commands_of(args: argparse.Namespace) -> dict[str, list[str]]:
+    ours = [sys.executable, str(_HERE / "common" / "our_step.py"), "--weights", args.weights]
+    commands = {title: [*ours, "--precision", precision] for title, precision in _PRECISIONS.items()}
+    return commands | ({_PEER: shlex.split(args.peer)} if args.peer else {})
+
+
+def figures_of(command: list[str], args: argparse.Namespace, images: int, *more: object) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as out:
-        if side == "peer":
-            work = ["--size", args.size, "--images", args.images, "--steps", args.steps]
-            command = [*shlex.split(args.peer), "step", args.data, out, *work]
-        else:
-            command = [sys.executable, "-c", _OURS, args.data, out, side, args.size, args.images, args.steps]
-        done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{side} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+        work = "--size", args.size, "--images", images, "--steps", args.steps
+        return run_process(*command, "step", args.data, out, *work, *more).figures
+
+
+def print_times(args: argparse.Namespace) -> None:
+    sides = commands_of(args)
+    rounds = [{side: figures_of(sides[side], args, args.images) for side in sides} for _ in range(args.rounds)]
+    seconds = {side: statistics.median(each[side]["seconds_per_step"] for each in rounds) for side in sides}
+    peaks = {side: max(each[side]["peak_gb"] for each in rounds) for side in sides}
+    print_header("", "Seconds a step", "Peak GB", *(("Speed", "Memory") if args.peer else ()))
+    for side in sides:
+        ratios = (seconds[_PEER] / seconds[side], peaks[side] / peaks[_PEER]) if args.peer else ()
+        print_row(side, f"{seconds[side]:.3f}", f"{peaks[side]:.2f}", *(f"{ratio:.2f}x" for ratio in ratios))
+
+
+def print_counts(args: argparse.Namespace) -> None:
+    print_header("", "Images", "Operator calls", "Waits", labels=2)
+    for side, command in commands_of(args).items():
+        script = next(place for place, word in enumerate(command) if word.endswith(".py"))
+        counted = [*command[:script], str(_HERE / "counting.py"), *command[script:]]
+        for images in (args.images, 2 * args.images):
+            in_one_pass = () if side == _PEER else ("--micro-batch-size", images)
+            counts = figures_of(counted, args, images, "--workers", 1, *in_one_pass)
+            print_row(side, f"{images} + {images}", *(f"{sum(of.values()):,}" for of in counts.values()))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
+    parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--peer", help="the command that runs the authors' code")
     parser.add_argument("--size", type=int, default=512, help="short side, in pixels")
     parser.add_argument("--images", type=int, default=2, help="images of each domain in a step")
     parser.add_argument("--steps", type=int, default=3, help="timed steps, after one that warms up")
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--weights", default="imagenet", help="of our side; none needs no network")
+    parser.add_argument("--count", action="store_true")
     args = parser.parse_args()
+    if args.count and args.peer and not any(word.endswith(".py") for word in shlex.split(args.peer)):
+        parser.error("with --count, the peer's command has to name its Python script")
 
-    titles = {"auto": "Acclimate, default", "fp32": "Acclimate, fp32"} | (
-        {"peer": "authors' code"} if args.peer else {}
-    )
-    rounds = [{side: measure(side, args) for side in titles} for _ in range(args.rounds)]
-    seconds = {side: statistics.median(each[side]["seconds_per_step"] for each in rounds) for side in titles}
-    peaks = {side: max(each[side]["peak_gb"] for each in rounds) for side in titles}
-    print(f"{'':<20}{'s a step':>10}{'peak GB':>10}" + (f"{'speed':>10}{'memory':>10}" if args.peer else ""))
-    for side, title in titles.items():
-        ratios = f"{seconds['peer'] / seconds[side]:>9.2f}x{peaks[side] / peaks['peer']:>9.2f}x" if args.peer else ""
-        print(f"{title:<20}{seconds[side]:>10.2f}{peaks[side]:>10.2f}{ratios}")
+    with tempfile.TemporaryDirectory() as drawn:
+        if args.data is None:
+            args.data, shape = drawn, Shape(_DRAWN_IMAGES, 2 * args.size, args.size, _DRAWN_BOXES, _DRAWN_CLASSES)
+            for seed, name in enumerate(("source_train", "target_train")):
+                write_detection_set(Path(drawn, name), shape, seed)
+        print_counts(args) if args.count else print_times(args)
 
 
 if __name__ == "__main__":

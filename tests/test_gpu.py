@@ -12,7 +12,7 @@ from families import detr, gaussian, yolo
 from tiny_runs import log_of
 
 import acclimate
-from acclimate.config import Augment, Optimizer
+from acclimate.config import Augment, Optimizer, Stage
 from acclimate.data.augment import augmented
 from acclimate.data.draws import random_bits
 from acclimate.hardware import autocast
@@ -109,6 +109,41 @@ def test_mixed_precision_steps(precision, optimizer):
         state = on_cpu(model.state_dict())
         assert all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in state.values())
         assert [name for name in tiny.gradients(student) if torch.equal(state[name], start[name])] == []
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_a_step_never_waits_for_the_gpu(precision, optimizer):
+    batches = [tiny.labelled_batch(), tiny.unlabelled_batch()]
+    trainer = tiny.trainer(tiny.detector(), device=GPU, precision=precision, optimizer=Optimizer(name=optimizer))
+    trainer.step(batches)  # It fills the caches.
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        result = trainer.step(batches)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert result.values["loss_class"] > 0
+
+
+def test_a_step_gives_the_losses_of_the_cpu():
+    batches, distill = (
+        [tiny.labelled_batch(), tiny.unlabelled_batch()],
+        tiny.SOFT.model_copy(update={"target_view": ()}),
+    )
+    actual, expected = (
+        tiny.trainer(tiny.detector(), device=device, distill=distill, adapt=Stage(source_view=())).step(batches).values
+        for device in (GPU, "cpu")
+    )
+    assert actual == pytest.approx(expected, rel=2e-2, abs=1e-4)
+
+
+def test_a_step_that_is_not_finite_changes_nothing():
+    student = tiny.detector()
+    with torch.no_grad():
+        student.pyramid.output[0].bias[0] = torch.nan
+    before, trainer = copy.deepcopy(student.state_dict()), tiny.trainer(student, device=GPU)
+    assert trainer.step([tiny.labelled_batch(), tiny.unlabelled_batch()]).skipped
+    for model in (student, trainer.method.teacher.model):
+        torch.testing.assert_close(on_cpu(model.state_dict()), before, rtol=0, atol=0, equal_nan=True)
 
 
 def test_boxes_stay_float32_in_mixed_precision(precision):

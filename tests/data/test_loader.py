@@ -11,9 +11,11 @@ from PIL import Image
 
 from acclimate.config import Augment
 from acclimate.data.batch import LabelledBatch, resized_shape
-from acclimate.data.loader import ImageStore, Stream, training_sizes
+from acclimate.data.image_store import ImageStore
+from acclimate.data.loader import Stream, training_sizes
 from acclimate.data.records import Category, ImageSet, LabelledSet
-from acclimate.data.views import Margins, View, Window
+from acclimate.data.tiles import Shown
+from acclimate.data.views import Margins, View, Window, resize
 from acclimate.errors import InputError
 
 SHAPES = [(300, 400), (200, 120), (50, 70), (128, 128), (60, 400), (333, 217), (90, 160)]
@@ -189,6 +191,16 @@ def test_a_window_is_cut_from_the_original_pixels(tmp_path):
     augment = Augment(window_sides=(32, 32))
     batch = Stream("target", ImageStore(images, 32, 32, 1e9), None, 1, augment, 0).batch(0)
     assert batch.images.pixels.unique().tolist() == [0, 255]
+
+
+@pytest.mark.parametrize(("zoom", "shape"), [(1, (48, 64)), (2, (96, 128)), (30, (960, 1280))])
+def test_a_large_photo_is_kept_no_larger_than_needed_with_nearly_the_pixels_of_prediction(tmp_path, zoom, shape):
+    blobs = Image.fromarray(np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8))
+    blobs.resize((1280, 960)).save(tmp_path / "photo.jpg", quality=90)
+    images = ImageSet((tmp_path / "photo.jpg",), ("photo.jpg",), (1,), np.array([[960, 1280]]))
+    kept = ImageStore(images, 48, 96, 1e9).load(Shown(0, Window(0, 0, 960, 1280)), zoom)
+    plain = resize(Image.open(tmp_path / "photo.jpg"), shape)
+    assert kept.size == plain.size and np.abs(np.asarray(kept, float) - np.asarray(plain)).mean() < 1.5
 
 
 def test_crop_and_pad_keeps_the_size_and_moves_the_boxes(labels):

@@ -5,6 +5,7 @@ the number of workers nor the split over devices can change it. Workers are thre
 lock while it decodes and resizes, and threads share one copy of the annotations and of the image cache.
 """
 
+import math
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -121,9 +122,8 @@ class Stream:
         return View(size, window, shape, flip, Margins.draw(shape, random) if self.crop else None)
 
     def _images(self, store: ImageStore, views: list[tuple[Shown, View]], canvas: tuple[int, int]) -> Images:
-        # A window is enlarged, so it needs all the pixels there are.
-        shrink = self.augment.window_sides is None and self.augment.smallest_window == 1
-        return Images.stack([view.pixels(store.load(part, shrink)) for part, view in views], canvas)
+        zoom = math.inf if self.augment.window_sides else 1 / self.augment.smallest_window
+        return Images.stack([view.pixels(store.load(part, zoom)) for part, view in views], canvas)
 
 
 def _boxes(labels: LabelledSet, shown: Shown, view: View) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

@@ -1,7 +1,9 @@
 """What timm knows of a network by its name: its outline, its pixel statistics and its ImageNet weights."""
 
 import inspect
+import json
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import timm
@@ -32,9 +34,14 @@ def create(name: str, **options: Any) -> Any:
 
 
 def outline(name: str, **options: Any) -> Any:
-    """The whole network without its classifier, with shapes but no values, and so at no cost."""
+    """The whole network without its classifier, with shapes but no values. Callers share it, and only read it."""
+    return _outline(name, json.dumps(options, default=str))
+
+
+@cache
+def _outline(name: str, options: str) -> Any:
     with torch.device("meta"):
-        return create(name, num_classes=0, **options)
+        return create(name, num_classes=0, **json.loads(options))
 
 
 def for_any_size(net: Any) -> dict[str, bool]:
