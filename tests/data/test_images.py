@@ -6,7 +6,8 @@ import pytest
 from data.scenes import put, put_image, quiet
 from PIL import Image, ImageOps
 
-from acclimate.data.images import decode
+from acclimate.data import probing
+from acclimate.data.images import UnreadableImageError, decode
 from acclimate.data.reading import read_images
 from acclimate.errors import InputError
 
@@ -114,3 +115,38 @@ def test_an_aerial_image_is_within_the_limit(tmp_path):
 def test_an_array_with_channels_first_is_refused():
     with pytest.raises(InputError, match="channels last"):
         decode(np.zeros((3, 32, 32), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "reduce_by", "expected"),
+    [
+        ("a.jpg", (64, 32), 7.9, (8, 16)),
+        ("a.jpg", (64, 34), 8, (17, 32)),
+        ("a.jpg", (64, 33), 8, (33, 64)),
+        ("a.png", (64, 32), 8, (32, 64)),
+    ],
+)
+def test_only_a_jpeg_is_reduced_and_only_by_a_factor_of_both_sides(tmp_path, name, size, reduce_by, expected):
+    assert decode(put_image(tmp_path / name, size, orientation=6), reduce_by).size == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_large_jpeg_passes_the_check_exactly_if_it_decodes(tmp_path, options):
+    random, file = np.random.default_rng(0), tmp_path / "a.jpg"
+    Image.fromarray(random.integers(0, 256, (192, 192, 3), np.uint8)).save(file, quality=97, **options)
+    sound = file.read_bytes()
+    assert len(sound) > probing._SMALL_JPEG_BYTES
+    contents = [sound, sound + b"appended", sound[:-2], sound[:-900], sound[:-900] + bytes(900)]
+    for place in (*random.integers(2, 620, 25), *random.integers(620, len(sound), 15)):  # In the tables, and after.
+        contents += [sound[:place] + damage + sound[place + 2 :] for damage in (random.bytes(2), b"\xff\xc4")]
+    verdicts = []
+    for content in contents:
+        probe = probing.ImageProbe()
+        probe.visit([put(file, content)])
+        try:
+            decoded = decode(file).size[::-1]
+        except UnreadableImageError:
+            decoded = None
+        assert decoded == (probe.facts[file][:2] if probe.facts else None)
+        verdicts.append(decoded is not None)
+    assert verdicts[0] and not verdicts[3]

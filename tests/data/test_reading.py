@@ -23,9 +23,10 @@ from data.scenes import (
 )
 from found_files import write_found
 
+import acclimate
 from acclimate.data.checking import check_data
 from acclimate.data.classes import parse_class_map
-from acclimate.data.reading import read_images, read_labelled, read_predictions
+from acclimate.data.reading import read_images, read_labelled, read_labels_and_predictions, read_predictions
 from acclimate.data.records import Category, Predictions
 from acclimate.errors import InputError
 from acclimate.files import atomic_write
@@ -37,6 +38,8 @@ def test_a_folder_gives_its_images_in_order_and_counts_the_unreadable(tmp_path):
     for name in ("._a.bmp", "notes.txt", "empty.jpg", "text.png", "phone.heic", "broken.json"):
         put(tmp_path / name, "" if name == "empty.jpg" else "{")
     (tmp_path / "site 2/loop").symlink_to(tmp_path)
+    (tmp_path / "site 3").symlink_to(tmp_path / "site 2")
+    (tmp_path / "itself").symlink_to(tmp_path / "itself")
     said = []
     assert read_images(tmp_path, said.append).names == ("a.bmp", "b.PNG", "site 2/a.jpg")
     assert "skipped 2 unreadable images" in said[-1]
@@ -120,6 +123,14 @@ def test_predictions_are_matched_by_file_and_class_names(tmp_path):
     assert "left out 1 image" in said[1]
 
 
+def test_the_class_map_may_name_a_class_that_only_the_predictions_have(tmp_path):
+    labels = put_coco(tmp_path)
+    found = put(tmp_path / "found.csv", "file,class,score,x1,y1,x2,y2\nq.jpg,Strix,0.5,20,10,60,30\n")
+    assert scene_of(read_labels_and_predictions(labels, found, quiet, {"Strix": "owl"})[1])["q"] == SCENE["q"]
+    with pytest.raises(InputError, match="no label file has a class 'strix'"):
+        read_labels_and_predictions(labels, found, quiet, {"strix": "owl"})
+
+
 def test_a_results_list_uses_the_ids_of_the_labels(tmp_path):
     truth = read_labelled(put_coco(tmp_path), quiet)
     results = [entry | {"score": 0.5} for entry in coco()["annotations"]]
@@ -162,12 +173,19 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "old")
 
 
-def test_reading_and_scoring_import_no_torch():
-    modules = "acclimate.data.run_data, acclimate.data.checking, acclimate.data.writing, acclimate.evaluation.detection"
-    assert (
-        subprocess.run([sys.executable, "-c", f"import sys, {modules}; sys.exit('torch' in sys.modules)"]).returncode
-        == 0
+def test_reading_and_scoring_import_no_torch_and_check_no_settings():
+    script = (
+        "import sys, acclimate.data.checking, acclimate.data.reading, acclimate.data.writing\n"
+        "assert 'acclimate.config' not in sys.modules\n"
+        "import acclimate.data.run_data, acclimate.evaluation.detection\n"
+        "assert 'torch' not in sys.modules"
     )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_file_that_starts_with_zeros_is_not_taken_for_an_empty_one(tmp_path):
+    with pytest.raises(InputError, match="did not write it"):
+        acclimate.check(put_coco(tmp_path), save_coco=put(tmp_path / "disk.img", bytes(5000) + b"data"))
 
 
 @pytest.mark.parametrize("format_name", WRITERS)

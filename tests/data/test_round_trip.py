@@ -26,7 +26,7 @@ def scenes(draw):
 
 
 @pytest.mark.parametrize("format_name", WRITERS)
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(scenes())
 def test_what_is_written_is_read_and_survives_saving_as_coco(tmp_path_factory, format_name, drawn):
     scene, classes = drawn

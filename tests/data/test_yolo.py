@@ -173,3 +173,10 @@ def test_a_folders_config_is_found_with_any_line_ends_and_reported_when_empty(ro
     assert read(root) == SCENE
     put(root / "data.yaml", "")
     assert "not a YOLO data file" in refusal(root)
+
+
+def test_a_label_file_may_end_in_capitals(tmp_path):
+    config = put_yolo(tmp_path)
+    for file in (tmp_path / "labels/train").iterdir():
+        file.rename(file.with_suffix(".TXT"))
+    assert read(config) == read(tmp_path / "images/train") == SCENE

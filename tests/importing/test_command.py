@@ -9,6 +9,7 @@ from importing.cases import prefixed, weights
 
 import acclimate
 from acclimate.cli import run
+from acclimate.models.store import Origin, rewrite_info
 
 BLOCK = "backbone.bottom_up.res5.2."
 
@@ -86,12 +87,13 @@ def test_mistaken_options(options, words, saved, capsys):
     assert words in capsys.readouterr().err
 
 
-def test_only_an_earlier_import_is_replaced(saved, finished, tmp_path):
+def test_only_an_earlier_import_is_replaced(saved, tmp_path):
     checkpoint = saved(weights("resnet"), "checkpoint.bin")
     assert command(checkpoint) == command(checkpoint, "--classes", "a", "b", "c") == 0
     assert acclimate.load(tmp_path / "out.safetensors").classes[0].name == "a"
 
-    shutil.copy(finished / "model.safetensors", tmp_path / "trained.safetensors")
+    trained = shutil.copy(tmp_path / "out.safetensors", tmp_path / "trained.safetensors")
+    rewrite_info(trained, origin=Origin(method="source-only", stage="burn_in", step=1))
     safetensors.torch.save_file({"weight": torch.ones(1)}, tmp_path / "other.safetensors")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for name in ("checkpoint.bin", "trained.safetensors", "other.safetensors", ".", "checkpoint.bin/model", "new.pth"):

@@ -22,7 +22,7 @@ from acclimate.data.formats import (
 )
 from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.image_classes import NotClasses
-from acclimate.data.formats.yolo_folders import label_folder
+from acclimate.data.formats.yolo_folders import LABEL_FILES, label_folder
 from acclimate.data.formats.yolo_labels import starts_like_labels
 from acclimate.data.messages import count, some
 from acclimate.errors import InputError
@@ -100,7 +100,7 @@ def _folder_layout(folder: Path) -> Layout:
 
 def _layout_without_label_files(files: list[Path], folder: Path) -> Layout:
     """The labels may lie beside the folder, give one class an image, or be absent."""
-    if (mirror := label_folder(folder)) and any(map(starts_like_labels, mirror.rglob("*.txt"))):
+    if (mirror := label_folder(folder)) and any(map(starts_like_labels, mirror.rglob(LABEL_FILES))):
         return yolo.find_list_layout(folder)
     if city_layout := cityscapes.find_layout(files, folder):
         return city_layout

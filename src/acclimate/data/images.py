@@ -18,9 +18,11 @@ DEPTH_RULE = "robust-min-max"
 
 MAX_PIXELS = 400_000_000
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp"})
+JPEG_FORMATS = ("JPEG", "MPO")
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 _TRANSPARENT_GRAY = (128, 128, 128)
+_PNG_ORIENTATION_MARKERS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -45,10 +47,11 @@ class UnreadableImageError(InputError):
     """An image file is missing or damaged. Without labels it can be skipped, unlike one past the limit."""
 
 
-def decode(image: Path | Image.Image | np.ndarray) -> Image.Image:
+def decode(image: Path | Image.Image | np.ndarray, reduce_by: float = 1) -> Image.Image:
     """Return the image upright, in 8-bit RGB. Safe to call from many threads.
 
     An array is [height, width] or [height, width, 1 to 4 channels], in RGB order. Any type but uint8 counts as deep.
+    A JPEG file may come back up to `reduce_by` times smaller, which is quicker, by a factor that divides both sides.
     """
     if isinstance(image, np.ndarray):
         return _to_rgb(_from_array(image))
@@ -56,6 +59,9 @@ def decode(image: Path | Image.Image | np.ndarray) -> Image.Image:
         with _CALLERS_PICTURES:
             return _decode_opened(image)
     with open_image(image) as opened:
+        factors = [n for n in (8, 4, 2) if n <= reduce_by and opened.width % n == opened.height % n == 0]
+        if factors and opened.format in JPEG_FORMATS:
+            opened.draft(None, (opened.width // factors[0], opened.height // factors[0]))
         return _decode_opened(opened)
 
 
@@ -88,6 +94,11 @@ def exif_orientation(image: Image.Image) -> int:
     except (SyntaxError, struct.error):
         return 1  # Viewers show a photo with damaged metadata as it is stored, so it was labelled that way.
     return int(orientation) if orientation in _UPRIGHT else 1
+
+
+def is_plain_png(image: Image.Image, content: bytes) -> bool:
+    """Whether it is a PNG with no place for an EXIF turn. Pillow would decode all of it to find that out."""
+    return image.format == "PNG" and not any(marker in content for marker in _PNG_ORIENTATION_MARKERS)
 
 
 def _decode_opened(image: Image.Image) -> Image.Image:

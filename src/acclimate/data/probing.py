@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageFile
 
-from acclimate.data.images import UnreadableImageError, exif_orientation, open_image
+from acclimate.data.images import UnreadableImageError, exif_orientation, is_plain_png, open_image
 
 READING_THREADS = min(8, os.cpu_count() or 1)
 
 _FILES_PER_TASK = 16
 _SMALL_JPEG_BYTES = 2**15
 _END_OF_JPEG = b"\xff\xd9"
-_PNG_ORIENTATION_MARKERS = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
 class ImageFacts(NamedTuple):
@@ -56,7 +55,7 @@ def _verify(path: Path) -> ImageFacts:
     with open_image(path) as image:
         content = path.read_bytes()
         width, height = image.size
-        if image.format == "PNG" and not any(marker in content for marker in _PNG_ORIENTATION_MARKERS):
+        if is_plain_png(image, content):
             orientation = 1
             image.verify()  # Checksums cover every pixel, so nothing needs decoding.
         else:

@@ -57,7 +57,8 @@ def pseudo_labels_from(
     if not len(rows):
         raise InputError(
             f"--pseudo-labels {path}: it has no label of {quoted(source.class_names())} that scores {threshold:g} or "
-            "more. Rename its classes with --class-map, or lower distill.outside_threshold."
+            f"more. Rename its classes ({quoted(found.class_names())}) with --class-map, or lower "
+            "distill.outside_threshold."
         )
     known = set(source.class_names())
     if unknown := [name for name in found.class_names() if name not in known]:

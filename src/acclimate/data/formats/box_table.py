@@ -35,7 +35,7 @@ def is_box_table(table: Table) -> bool:
 
 
 def read_stated(path: Path, unscored: float | None) -> Stated:
-    """A box without a score is refused, unless it is to have that of `unscored`."""
+    """A table without a column of scores is refused, unless its boxes are to have that of `unscored`."""
     rows = _read_rows(path, unscored)
     keys = _image_keys(rows)
     files = {key: row.file for key, row in zip(keys, rows, strict=True)}
@@ -99,7 +99,8 @@ def _read_rows(path: Path, unscored: float | None) -> list[_Row]:
             f"Boxes need the columns file, class, score, {', '.join(_CORNERS)}."
         )
     wanted = ("file", "class", "score", *_CORNERS, "classid", "imageid", "path")
-    columns = [table.column(table.header.index(name)) if name in table.header else repeat("") for name in wanted]
+    absent = {name: repeat(str(unscored) if name == "score" else "") for name in wanted if name not in table.header}
+    columns = [absent.get(name) or table.column(table.header.index(name)) for name in wanted]
     rows, problems = [], []
     for (line, cells), file, name, score, x1, y1, x2, y2, *rest in zip(table.rows, *columns, strict=False):
         try:
@@ -107,9 +108,8 @@ def _read_rows(path: Path, unscored: float | None) -> list[_Row]:
                 raise ValueError("it has more cells than the header. Put quotes around one that holds a separator.")
             if not file:
                 raise ValueError("it names no file. Give the image's name, or remove the line.")
-            sureness = number_in(score, "score") if score or unscored is None else unscored
             box = number_in(x1, "x1"), number_in(y1, "y1"), number_in(x2, "x2"), number_in(y2, "y2")
-            rows.append(_Row(line, file, class_name(name), sureness, box, *rest))
+            rows.append(_Row(line, file, class_name(name), number_in(score, "score"), box, *rest))
         except ValueError as reason:
             problems.append(f"{path}, line {line}: {reason}")
     refuse(problems)

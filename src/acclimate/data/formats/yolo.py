@@ -11,7 +11,7 @@ from acclimate.data.formats import per_image, yolo_labels
 from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.per_image import FileFormat, Pair
 from acclimate.data.formats.yolo_config import Config, read_config
-from acclimate.data.formats.yolo_folders import label_folder, nearest_schema
+from acclimate.data.formats.yolo_folders import LABEL_FILES, label_folder, nearest_schema
 from acclimate.data.formats.yolo_labels import Schema, starts_like_labels
 from acclimate.data.label_files import read_head, read_lines
 from acclimate.data.messages import count, some
@@ -75,7 +75,8 @@ def _listed_layout(
 
     def pair(image: Path) -> Pair:
         folders = filter(None, (mirror_of(image.parent), image.parent))
-        files = (folder / f"{name}.txt" for folder in folders for name in (image.stem, image.name))
+        names = [name + suffix for suffix in (".txt", ".TXT") for name in (image.stem, image.name)]
+        files = (folder / name for folder in folders for name in names)
         return Pair(image, next(filter(is_file, files), None))
 
     groups: dict[Split, list[Pair]] = {}
@@ -98,7 +99,7 @@ def _listed_layout(
     if not groups:
         raise InputError(f"{path}: none of its splits has images. Correct their paths.")
     used = {member.label_file for pairs in groups.values() for member in pairs}
-    orphans = {file for folder in whole_folders for file in folder.glob("[!.]*.txt")} - used
+    orphans = {file for folder in whole_folders for file in folder.glob(LABEL_FILES)} - used
     return _layout(groups, finder.folder, [*notices, *_orphan_notices(orphans)], schema_of)
 
 

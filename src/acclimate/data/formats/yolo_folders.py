@@ -10,6 +10,8 @@ from acclimate.data.formats.yolo_config import is_config, read_config
 from acclimate.data.formats.yolo_labels import Schema
 from acclimate.data.splits import split_called
 
+LABEL_FILES = "[!.]*.[tT][xX][tT]"
+
 _IMAGE_FOLDERS = ("images", "Images", "JPEGImages")
 _LEVELS_TO_CLASS_NAMES = 2  # From `valid/labels` or `labels/val` up to the data set's folder.
 

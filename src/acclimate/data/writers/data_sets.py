@@ -4,19 +4,18 @@ Neither format has room for scores or ids, so the folder also holds the same pre
 """
 
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 import numpy as np
 import yaml
 
 from acclimate.data.formats.coco import PREDICTIONS_MARK, SCORED_FILE
 from acclimate.data.geometry import corner_and_size
-from acclimate.data.images import decode, exif_orientation, open_image
+from acclimate.data.images import JPEG_FORMATS, decode, exif_orientation, is_plain_png, open_image
 from acclimate.data.records import Category
 from acclimate.data.writers.base import ImageBoxes, Write
 from acclimate.data.writers.coco import coco_writer
@@ -25,6 +24,31 @@ from acclimate.data.writers.staging import replacing
 
 _RARE_JPEG_SUFFIXES = (".jpe", ".jfif", ".mpo")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_VOC_FILE = """\
+<annotation>
+  <folder>{}</folder>
+  <filename>{}</filename>
+  <size>
+    <width>{}</width>
+    <height>{}</height>
+    <depth>3</depth>
+  </size>
+{}</annotation>
+"""
+_VOC_OBJECT = """\
+  <object>
+    <name>{}</name>
+    <truncated>0</truncated>
+    <difficult>0</difficult>
+    <score>{:.4f}</score>
+    <bndbox>
+      <xmin>{}</xmin>
+      <ymin>{}</ymin>
+      <xmax>{}</xmax>
+      <ymax>{}</ymax>
+    </bndbox>
+  </object>
+"""
 
 
 def yolo_numbers(categories: Sequence[Category]) -> list[int]:
@@ -59,6 +83,7 @@ def yolo_writer(folder: Path, categories: Sequence[Category], names: Sequence[st
 @contextmanager
 def voc_writer(folder: Path, categories: Sequence[Category], names: Sequence[str]) -> Iterator[Write]:
     stems, class_names = output_stems(names, flat=True), [category.name for category in categories]
+    class_texts = list(map(_xml_text, class_names))
     with _data_set(folder, categories, class_names) as (root, write_scores):
         (root / "ImageSets/Main").mkdir(parents=True)
         with (root / "ImageSets/Main/train.txt").open("w", encoding="utf-8") as listed:
@@ -66,7 +91,7 @@ def voc_writer(folder: Path, categories: Sequence[Category], names: Sequence[str
             def write(image: ImageBoxes) -> None:
                 stem = stems[image.index]
                 file = _add_image(image.path, root / "JPEGImages" / stem)
-                _put(root / "Annotations" / f"{stem}.xml", _annotation(image, file, class_names))
+                _put(root / "Annotations" / f"{stem}.xml", _annotation(image, file, class_texts))
                 listed.write(f"{stem}\n")
                 write_scores(replace(image, copy=file.relative_to(root).as_posix()))
 
@@ -83,27 +108,20 @@ def _data_set(folder: Path, categories: Sequence[Category], classes: Sequence[st
         yield root, write_scores
 
 
-def _annotation(image: ImageBoxes, file: Path, class_names: Sequence[str]) -> str:
+def _annotation(image: ImageBoxes, file: Path, class_texts: Sequence[str]) -> str:
     """In whole pixels, which is all that most readers of VOC take."""
-
-    def add(parent: ElementTree.Element, tag: str, **children: object) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
-        for name, value in children.items():
-            ElementTree.SubElement(element, name).text = _NOT_IN_XML.sub("_", str(value))
-        return element
-
     assert image.scores is not None
-    (height, width), root = image.size, ElementTree.Element("annotation")
-    add(root, "folder").text, add(root, "filename").text = file.parent.name, file.name
-    add(root, "size", width=width, height=height, depth=3)
-    for (x1, y1, x2, y2), index, score in zip(
-        image.boxes.round().astype(int), image.classes, image.scores, strict=True
-    ):
-        element = add(root, "object", name=class_names[index], truncated=0, difficult=0, score=f"{score:.4f}")
-        x1, y1 = min(x1, width - 1), min(y1, height - 1)
-        add(element, "bndbox", xmin=x1, ymin=y1, xmax=max(x2, x1 + 1), ymax=max(y2, y1 + 1))
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="unicode") + "\n"
+    height, width = image.size
+    starts, ends = np.hsplit(image.boxes.round().astype(int), 2)
+    starts = np.minimum(starts, (width - 1, height - 1))
+    corners = np.hstack([starts, np.maximum(ends, starts + 1)])
+    rows = zip(image.classes.tolist(), image.scores.tolist(), corners.tolist(), strict=True)
+    objects = "".join(_VOC_OBJECT.format(class_texts[index], score, *box) for index, score, box in rows)
+    return _VOC_FILE.format(_xml_text(file.parent.name), _xml_text(file.name), width, height, objects)
+
+
+def _xml_text(text: str) -> str:
+    return escape(_NOT_IN_XML.sub("_", text))
 
 
 def _add_image(original: Path, stem: Path) -> Path:
@@ -112,13 +130,14 @@ def _add_image(original: Path, stem: Path) -> Path:
     with open_image(original) as opened:
         # Pillow calls 16-bit colour RGB, and shows its depth only in how it would decode it.
         is_deep = opened.mode.startswith(("I", "F")) or any(";16" in str(tile.args) for tile in opened.tile)
-        is_changed, is_jpeg = is_deep or exif_orientation(opened) != 1, opened.format in ("JPEG", "MPO")
+        content, is_jpeg = original.read_bytes(), opened.format in JPEG_FORMATS
+        is_changed = is_deep or (not is_plain_png(opened, content) and exif_orientation(opened) != 1)
     file = stem.with_name(stem.name + (suffix if not is_changed else ".jpg" if is_jpeg else ".png"))
     file.parent.mkdir(parents=True, exist_ok=True)
     if is_changed:
         decode(original).save(file, quality=95, subsampling=0)
     else:
-        shutil.copyfile(original, file)
+        file.write_bytes(content)
     return file
 
 
