@@ -6,7 +6,6 @@ DATA holds `source_train.json`, `source_val.json`, `target_test.json` and a fold
 machine. `acclimate compare` makes the steps equal instead of the time.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from common.printing import parser_for, print_header, print_row
 
 
 def run(out: Path, *arguments: object) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -25,7 +25,7 @@ def run(out: Path, *arguments: object) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--minutes", type=float, default=10)
@@ -33,23 +33,16 @@ def main() -> None:
     parser.add_argument("--method", default="auto")
     args = parser.parse_args()
 
-    print("seed  steps of train  steps of adapt   train   adapt")
+    print_header("Seed", "Steps of train", "Steps of adapt", "train", "adapt")
     for seed in args.seeds:
         shared = ["--source", args.data / "source_train.json", "--source-val", args.data / "source_val.json"]
         shared += ["--target-test", args.data / "target_test.json", "--minutes", args.minutes, "--seed", seed]
         alone, its = run(args.out / f"train-{seed}", "train", *shared)
-        adapted, own = run(
-            args.out / f"adapt-{seed}",
-            "adapt",
-            *shared,
-            "--target",
-            args.data / "target_train",
-            "--method",
-            args.method,
-        )
+        adapting = "--target", args.data / "target_train", "--method", args.method
+        adapted, own = run(args.out / f"adapt-{seed}", "adapt", *shared, *adapting)
         steps = f"{own['burn_in_steps']} + {own['steps']}"
-        scores = (f"{of['delivered']['target_test']:>7.1f}" for of in (alone, adapted))
-        print(f"{seed:>4}{its['burn_in_steps']:>16}{steps:>16}", *scores, flush=True)
+        scores = (f"{of['delivered']['target_test']:.1f}" for of in (alone, adapted))
+        print_row(seed, its["burn_in_steps"], steps, *scores)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ It gets its images ready-made, while Acclimate's time includes loading them. The
 """
 
 import argparse
-import json
 import statistics
 import tempfile
 import time
@@ -16,6 +15,8 @@ from pathlib import Path
 import timm
 import torch
 import torch.nn.functional as F
+from common.measuring import logged_steps
+from common.printing import parser_for, print_header, print_row
 
 import acclimate
 from acclimate.objectives.discrepancy import mmd
@@ -37,8 +38,7 @@ def ours(args: argparse.Namespace, precision: str) -> float:
             image_size=args.size,
             precision=precision,
         )
-        lines = Path(out, "log.jsonl").read_text().splitlines()
-    return statistics.median(json.loads(line)["seconds"] for line in lines[2:])
+        return statistics.median(step["seconds"] for step in logged_steps(Path(out))[2:])
 
 
 def plain(args: argparse.Namespace) -> float:
@@ -74,7 +74,7 @@ def plain(args: argparse.Namespace) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path)
     parser.add_argument("--size", type=int, default=128, help="side of an image, in pixels")
@@ -85,9 +85,9 @@ def main() -> None:
 
     rounds = [(plain(args), ours(args, "auto"), ours(args, "fp32")) for _ in range(args.rounds)]
     seconds = [statistics.median(side) for side in zip(*rounds, strict=True)]
-    print(f"{'':<20}{'s a step':>10}{'speed':>10}")
+    print_header("", "Seconds a step", "Speed")
     for title, own in zip(("plain form", "Acclimate, default", "Acclimate, fp32"), seconds, strict=True):
-        print(f"{title:<20}{own:>10.2f}{seconds[0] / own:>9.2f}x")
+        print_row(title, f"{own:.2f}", f"{seconds[0] / own:.2f}x")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Each model is as a run on DATA would start it, with default settings. It is expo
 it. The time is from a decoded image to the results, with no threshold. Both runtimes get the same number of threads.
 """
 
-import argparse
 import re
 import statistics
 import time
@@ -15,15 +14,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from common.printing import parser_for, print_header, print_row
+from common.starting import as_started
 
 import acclimate
 from acclimate.data.images import decode
 from acclimate.data.reading import read_images
 from acclimate.exporting.check import open_session
 from acclimate.hardware import fastest_precision
-from acclimate.job.networks import starting_model
-from acclimate.job.request import make_request
-from acclimate.job.resolve import resolve
 from acclimate.models.store import save_model
 from acclimate.terminal import silence
 from acclimate.training.world import World
@@ -45,10 +43,7 @@ def exported(model: str, data: Path, folder: Path) -> tuple[Path, Path]:
     stem = re.sub(r"\W", "-", model)
     stored, onnx = folder / f"{stem}.safetensors", folder / f"{stem}.onnx"
     if not onnx.exists():
-        name, _, weights = model.partition("@")
-        options = {"source": data, "model": name, "weights": weights or None, "method": "source-only"}
-        resolved = resolve(make_request(Path(), options, time.monotonic()), World(CPU))
-        save_model(starting_model(resolved.settings.config, resolved.data.source, resolved.start.stored), stored)
+        save_model(as_started(model, World(CPU), source=data, method="source-only")[0], stored)
         acclimate.export(stored, out=onnx, threshold=0)
     return stored, onnx
 
@@ -77,7 +72,7 @@ def row(stored: Path, onnx: Path, images: list[np.ndarray], precisions: list[str
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--detection", type=Path, required=True, help="a labelled data set")
     parser.add_argument("--classification", type=Path, required=True, help="a labelled data set")
     parser.add_argument("--keep", type=Path, required=True, help="the folder of the exported files")
@@ -88,12 +83,13 @@ def main() -> None:
 
     precisions = list(dict.fromkeys(["fp32", fastest_precision(CPU)[0]]))
     columns = [*(f"PyTorch {precision}" for precision in precisions), "onnxruntime fp32", "File, MB"]
-    print(f"Threads: {torch.get_num_threads()}\n\n| Model | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    print(f"Threads: {torch.get_num_threads()}")
+    print_header("Model", *columns)
     for data, models in ((args.detection, args.models), (args.classification, args.classifiers)):
         images = [np.asarray(decode(path)) for path in read_images(data, silence).paths[: args.images]]
         for model in models:
             cells = row(*exported(model, data, args.keep), images, precisions)
-            print(f"| `{model.partition('@')[0]}` | {' | '.join(cells)} |", flush=True)
+            print_row(f"`{model.partition('@')[0]}`", *cells)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,13 @@ Neither side's time includes imports, loading the model, or one image that warms
 """
 
 import argparse
-import json
 import shlex
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from common.measuring import run_process, run_python
+from common.printing import parser_for, print_header, print_row
 
 from acclimate.data.reading import read_labelled, read_predictions
 from acclimate.data.records import LabelledSet
@@ -45,18 +45,15 @@ def measure(side: str, truth: LabelledSet, args: argparse.Namespace) -> dict[str
         out, listed, paths = Path(folder, "found.json"), Path(folder, "images.json"), truth.images.paths
         write_coco(truth, listed)
         if side == "peer":
-            command = [*shlex.split(args.peer), args.model, out, *paths]
+            done = run_process(*shlex.split(args.peer), args.model, out, *paths)
         else:
-            command = [sys.executable, "-c", _OURS, args.model, side, listed, paths[0], out]
-        done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{side} failed:\n{done.stderr}")
+            done = run_python("-c", _OURS, args.model, side, listed, paths[0], out)
         ap50 = score_detections(truth, read_predictions(out, truth, notify)).ap50
-    return json.loads(done.stdout.splitlines()[-1]) | {"ap50": ap50}
+    return done.figures | {"ap50": ap50}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer", help="the command that runs the other predictor")
@@ -72,11 +69,11 @@ def main() -> None:
     def median(side: str, key: str) -> float:
         return statistics.median(each[side][key] for each in rounds)
 
-    print(f"{'':<20}{'ms an image':>12}{'of CPU':>10}{'AP50':>10}" + (f"{'speed':>10}" if args.peer else ""))
+    print_header("", "ms an image", "Of CPU", "AP50", *["Speed"] * bool(args.peer))
     for side, title in titles.items():
         wall, cpu = (1000 * median(side, key) / len(truth) for key in ("seconds", "cpu_seconds"))
-        speed = f"{median('peer', 'seconds') / median(side, 'seconds'):>9.2f}x" if args.peer else ""
-        print(f"{title:<20}{wall:>12.0f}{cpu:>10.0f}{median(side, 'ap50'):>10.2f}{speed}")
+        speed = [f"{median('peer', 'seconds') / median(side, 'seconds'):.2f}x"] if args.peer else []
+        print_row(title, f"{wall:.0f}", f"{cpu:.0f}", f"{median(side, 'ap50'):.2f}", *speed)
 
 
 if __name__ == "__main__":

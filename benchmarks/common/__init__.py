@@ -1,1 +1,1 @@
-"""What the benchmark scripts share."""
+"""What the benchmark scripts share, and the parts of `speed.py`."""

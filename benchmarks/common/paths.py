@@ -45,13 +45,13 @@ def _export(bench: Workbench, shape: Shape) -> Call:
 
 
 PATHS = {
-    "check": UserPath(_check, times_the_images=10),
-    "evaluate-predictions": UserPath(_evaluate_predictions, times_the_images=10),
+    "check": UserPath(_check, times_the_images=20),
+    "evaluate-predictions": UserPath(_evaluate_predictions, times_the_images=20),
     "adapt": UserPath(Workbench.default_run),
     "predict": UserPath(_predict),
     "evaluate-model": UserPath(_evaluate_model),
     "report": UserPath(_report),
-    "export": UserPath(_export, inputs=(SMALL, "500-boxes", "200-classes")),
+    "export": UserPath(_export, inputs=(SMALL, "200-classes")),
 }
 
 

@@ -12,9 +12,10 @@ import yaml
 
 from common.measuring import logged_steps
 from common.printing import print_header, print_row, with_ratio
-from common.workbench import SMALL, Call, Workbench, chance
+from common.workbench import SMALL, Call, Workbench
 
-DETECTORS = ("rcnn-small", "rcnn-dinov2-s", "yolov5n", "deformable-detr")
+DEFAULT = "default"
+_OTHER_DETECTORS = ("rcnn-dinov2-s", "yolov5n", "deformable-detr")
 _CLASSIFIER, _TEACHER = "resnet18", "resnet50"
 _FAMILY_METHOD = "aldi++"
 
@@ -28,15 +29,17 @@ def _method_presets() -> dict[str, dict[str, Any]]:
     return {name: preset for name, preset in presets.items() if "labels" not in preset}
 
 
-def _detector(model: str, method: str, bench: Workbench) -> Call:
-    shape, distill = bench.shape(SMALL), _method_presets()[method].get("distill", {})
-    settings: dict[str, Any] = {}
-    if distill.get("hard") or distill.get("soft"):
-        settings["distill.threshold"] = chance(shape)
-    if distill.get("teacher_view") == "translated":  # Each domain's images stand in for the other's translations.
-        settings["translation.source"] = str(bench.pictures(shape, 1))
-        settings["translation.target"] = str(bench.pictures(shape, 0))
-    return bench.adapting_detector(shape, bench.folder / "step", settings, model=model, method=method)
+def _method(method: str, is_translated: bool, bench: Workbench) -> Call:
+    """Where a method needs translations, each domain's images stand in for those of the other."""
+    shape = bench.shape(SMALL)
+    copies = {"translation.source": str(bench.pictures(shape, 1)), "translation.target": str(bench.pictures(shape, 0))}
+    return bench.adapting_detector(shape, bench.folder / "step", copies if is_translated else {}, method=method)
+
+
+def _family(model: str, bench: Workbench) -> Call:
+    """An untrained teacher gives pseudo-boxes only without a threshold."""
+    shape, out = bench.shape(SMALL), bench.folder / "step"
+    return bench.adapting_detector(shape, out, {"distill.threshold": 0}, model=model, method=_FAMILY_METHOD)
 
 
 def _classifier(method: str, has_student: bool, bench: Workbench) -> Call:
@@ -48,10 +51,12 @@ def _classifier(method: str, has_student: bool, bench: Workbench) -> Call:
 def step_cases() -> dict[tuple[str, str], Case]:
     """By model and method. The default detector's `auto` is not among them: it is measured on every input."""
     presets, cases = _method_presets(), dict[tuple[str, str], Case]()
-    for method in (name for name, preset in presets.items() if "uda" not in preset):
-        cases[DETECTORS[0], method] = partial(_detector, DETECTORS[0], method)
-    for model in DETECTORS[1:]:
-        cases[model, _FAMILY_METHOD] = partial(_detector, model, _FAMILY_METHOD)
+    for method, preset in presets.items():
+        if "uda" not in preset:
+            is_translated = preset.get("distill", {}).get("teacher_view") == "translated"
+            cases[DEFAULT, method] = partial(_method, method, is_translated)
+    for model in _OTHER_DETECTORS:
+        cases[model, _FAMILY_METHOD] = partial(_family, model)
     for method in ("source-only", "auto", *(name for name, preset in presets.items() if "uda" in preset)):
         has_student = "kd" in presets.get(method, {})
         model = f"{_TEACHER} to {_CLASSIFIER}" if has_student else _CLASSIFIER
@@ -64,7 +69,7 @@ def print_steps(bench: Workbench, inputs: Sequence[str], cases: dict[tuple[str, 
     print_header("Model", "Method", "Input", "Step, s", "Waiting for data", "Pseudo-boxes an image", labels=3)
     small = None
     for name in inputs:
-        seconds = _print_step(bench.finished_run(bench.shape(name)), ("default", "auto", name), small)
+        seconds = _print_step(bench.finished_run(bench.shape(name)), (DEFAULT, "auto", name), small)
         small = small or seconds
     for (model, method), case in cases.items():
         call = case(bench)

@@ -6,14 +6,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
 import acclimate
 from common.inputs import Shape, write_classification_set, write_detection_set, write_guesses
 from common.measuring import Cost, run_python
 
 SMALL = "small"
 INPUTS = (SMALL, "many-images", "large-images", "500-boxes", "200-classes")
-IMAGE_SIZE = 192
-CLASSIFIED = Shape(images=64, width=96, height=96, boxes=1, classes=4)
+_DETECTOR_SIZE, _CONFIDENCE, _VALIDATION_IMAGES = 192, 80, 2
+# One image size, and a rate so low that a network stays as it starts.
+_STILL = {"augment.multi_scale": False, "optimizer.learning_rate": 1e-7}
+_CLASSIFIED = Shape(images=32, width=96, height=96, boxes=1, classes=4)
 
 
 @dataclass(frozen=True)
@@ -71,27 +76,40 @@ class Workbench:
         return file if file.exists() else write_guesses(file, shape)
 
     def classified(self, seed: int) -> Path:
-        folder = self._place(CLASSIFIED, f"seed-{seed}")
-        return folder if folder.exists() else write_classification_set(folder, CLASSIFIED, seed)
+        folder = self._place(_CLASSIFIED, f"seed-{seed}")
+        return folder if folder.exists() else write_classification_set(folder, _CLASSIFIED, seed)
 
     def adapting(self, source: Path, target: Path, out: Path, settings: dict[str, Any], **options: Any) -> Call:
-        """A short run at one image size. Its rate is so low that the network stays as it starts."""
-        settings = {"augment.multi_scale": False, "optimizer.learning_rate": 1e-7} | settings
         options = {"burn_in_steps": 1, "steps": self.steps, "weights": "none", "device": self.device} | options
         places = {"source": source, "target": target, "out": out, "overwrite": True}
-        return Call("adapt", options=places | options | {"set": settings})
+        return Call("adapt", options=places | options | {"set": _STILL | settings})
 
     def adapting_detector(self, shape: Shape, out: Path, settings: dict[str, Any], **options: Any) -> Call:
-        """An untrained detector scores about chance. With that as its least score, it finds as much as it may."""
-        settings = {"detector.min_score": chance(shape)} | settings
-        return self.adapting(
-            self.labels(shape), self.pictures(shape, 1), out, settings, image_size=IMAGE_SIZE, **options
-        )
+        """Unless a `model` is named, it is the default one, with `confident_weights`."""
+        start = {} if "model" in options else {"weights": self.confident_weights(shape.classes)}
+        source, target = self.labels(shape), self.pictures(shape, 1)
+        options |= {"source_val": self.labels(replace(shape, images=_VALIDATION_IMAGES), 2)}
+        return self.adapting(source, target, out, settings, image_size=_DETECTOR_SIZE, **start, **options)
+
+    def confident_weights(self, classes: int) -> Path:
+        """The default detector, untrained, but with its class scores spread out as a trained one's are.
+
+        As it starts, it gives every class the same score. A threshold would then pass no box, or each in every class.
+        """
+        shape = Shape(self.images, classes=classes)
+        file, run = self._place(shape, "confident.safetensors"), self._place(shape, "untrained")
+        if not file.exists():
+            options = {"weights": "none", "steps": 1, "image_size": _DETECTOR_SIZE, "device": self.device}
+            Call("train", options={"source": self.labels(shape), "out": run, "set": _STILL} | options).in_python()
+            with safe_open(run / "model.safetensors", "numpy") as stored:
+                tensors, metadata = load_file(run / "model.safetensors"), stored.metadata()
+            tensors["head.classifier.weight"] *= _CONFIDENCE
+            save_file(tensors, file, metadata)
+        return file
 
     def default_run(self, shape: Shape) -> Call:
         """The default detector and method, scored on the target too."""
-        settings = {"distill.calibrate": False, "distill.threshold": chance(shape)}
-        return self.adapting_detector(shape, self._place(shape, "run"), settings, target_test=self.labels(shape, 1))
+        return self.adapting_detector(shape, self._place(shape, "run"), {}, target_test=self.labels(shape, 1))
 
     def finished_run(self, shape: Shape) -> Path:
         run = self._place(shape, "run")
@@ -103,8 +121,3 @@ class Workbench:
         folder = self.folder / f"{shape.images}-of-{shape.width}x{shape.height}-{shape.boxes}-boxes-{shape.classes}"
         folder.mkdir(parents=True, exist_ok=True)
         return folder / name
-
-
-def chance(shape: Shape) -> float:
-    """The mean score of a class, among which is the background."""
-    return round(1 / (shape.classes + 1), 5)
