@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 from tiny_runs import options
 
 import acclimate
+import acclimate.job.launch
 from acclimate.demonstration.scenes import write_set
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
@@ -16,6 +18,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # The workers share the cores.
 def pytest_collection_modifyitems(items):
     """The longest test goes first, so that the other workers have something to do meanwhile."""
     items.sort(key=lambda item: item.path.name != "test_demo.py")
+
+
+def pytest_collection_finish():
+    """The objects of torch and timm stay to the end, and searching them for garbage takes a fifth of a tiny run."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
