@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from acclimate.data.checking import check_data
+from acclimate.data.predictions import read_for_scoring
 from acclimate.errors import InputError
 
 WIDTH, HEIGHT = 80, 40
@@ -142,3 +143,7 @@ def refusal(path: Path) -> str:
 
 def quiet(notice: str) -> None:
     """A `notify` for tests that do not look at notices."""
+
+
+def read_predictions(path, truth, notify, class_map=None):
+    return read_for_scoring(path, truth, class_map or {}, notify)[0]

@@ -1,10 +1,10 @@
 import pytest
 from data.class_sets import PETS, classes_of, put_pets, run
-from data.scenes import put, quiet, refusal
+from data.scenes import put, quiet, read_predictions, refusal
 
 from acclimate.data.cells import guard, unguard
 from acclimate.data.checking import check_data
-from acclimate.data.reading import read_images, read_labelled, read_predictions, task_of
+from acclimate.data.reading import read_images, read_labelled, task_of
 from acclimate.errors import InputError
 
 

@@ -18,6 +18,7 @@ from data.scenes import (
     put_yolo_labels,
     quiet,
     read,
+    read_predictions,
     refusal,
     scene_of,
 )
@@ -26,7 +27,7 @@ from found_files import write_found
 import acclimate
 from acclimate.data.checking import check_data
 from acclimate.data.classes import parse_class_map
-from acclimate.data.reading import read_images, read_labelled, read_labels_and_predictions, read_predictions
+from acclimate.data.reading import read_images, read_labelled, read_labels_and_predictions
 from acclimate.data.records import Category, Predictions
 from acclimate.errors import InputError
 from acclimate.files import atomic_write

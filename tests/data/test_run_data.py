@@ -95,6 +95,13 @@ def test_each_image_is_verified_once(tmp_path, monkeypatch):
     assert sorted(verified) == ["p.jpg", "q.jpg", "r.jpg"]
 
 
+@pytest.mark.parametrize("mistyped", ["target", "target_test", "pseudo_labels"])
+def test_a_mistyped_path_is_refused_before_any_image_is_opened(tmp_path, monkeypatch, mistyped):
+    monkeypatch.delattr(probing, "_verify")
+    with pytest.raises(InputError, match=r"gone: .*no such file"):
+        run(put_coco(tmp_path), **{"target": tmp_path, mistyped: tmp_path / "gone"})
+
+
 def test_target_labels_are_a_training_split_with_a_role_of_their_own(tmp_path):
     source, said = put_coco(tmp_path / "source"), []
     put_coco(tmp_path / "target/train", TEST, ["moth", "owl"])

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from acclimate.config import Task
 from acclimate.data.boxes import seem_fractions
 from acclimate.data.classes import ClassMap
 from acclimate.data.formats.stated import Stated
@@ -19,19 +20,19 @@ from acclimate.terminal import silence
 def read_pseudo_labels(
     path: Path, target: ImageSet, source: LabelledSet, class_map: ClassMap, threshold: float, notify: Notify
 ) -> LabelledSet:
-    return pseudo_labels_from(open_pseudo_labels(path, source), target, source, class_map, threshold, notify)
+    return pseudo_labels_from(open_pseudo_labels(path, source.task), target, source, class_map, threshold, notify)
 
 
-def open_pseudo_labels(path: Path, source: LabelledSet) -> Stated:
+def open_pseudo_labels(path: Path, task: Task) -> Stated:
     """All that can be read and checked without the target's images. A label without a score counts as sure."""
     if not path.exists():
         raise InputError(f"--pseudo-labels {path}: no such file. Pass another model's predictions on the target.")
-    if source.task == "detection" and is_results_list(path):
+    if task == "detection" and is_results_list(path):
         raise InputError(
             f"--pseudo-labels {path}: a results list has only ids, which could stand for any images and classes. "
             "Pass a whole COCO file, with `images` and `categories`, or a CSV file."
         )
-    stated = read_stated(path, source.task, unscored=1)
+    stated = read_stated(path, task, unscored=1)
     _, _, scores, boxes = stated.columns()
     if ((scores < 0) | (scores > 1)).any():
         raise InputError(f"--pseudo-labels {path}: its scores are not all from 0 to 1. Write them as probabilities.")

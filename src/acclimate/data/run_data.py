@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from acclimate.data.assembly import assemble_images
 from acclimate.data.classes import ClassMap, notice_unknown_classes, require_known_names
 from acclimate.data.data_set import DataSet
+from acclimate.data.folders import absolute
 from acclimate.data.holding_out import hold_out
 from acclimate.data.messages import Notify, count, quoted
 from acclimate.data.overlap import notice_shared_images
 from acclimate.data.probing import ImageFacts, ImageProbe
 from acclimate.data.pseudo_labels import open_pseudo_labels, pseudo_labels_from
-from acclimate.data.reading import read_images
+from acclimate.data.reading import list_image_entries
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.data.splits import Split
 from acclimate.errors import InputError
@@ -89,22 +91,26 @@ def read_run_data(
     probe, class_map = ImageProbe(), class_map or {}
     paths = {"source": source, "source_val": source_val, "target_labels": target_labels, "target_test": target_test}
     paths |= {"target_val": target_val, "target_train": target_train}
-    # All layouts first, so that a mistyped path is refused before any image is read.
+    # First all that needs no image to be opened, so that a mistyped path is refused at once.
     data_sets = {role: DataSet(path, class_map, probe, notify) for role, path in paths.items() if path}
     _require_one_task(data_sets)
     source_set = data_sets["source"]
+    entries = list_image_entries(target, notify) if target else []
+    task = source_set.layout.task
+    stated = open_pseudo_labels(pseudo_labels, task) if pseudo_labels and target and task else None
+
     train, val = _read_source(source_set, bool(class_map)), None
-    if "source_val" not in data_sets:
-        has_own = len(source_set.splits) > 1 and source_set.is_labelled("val")
-        train, val = (train, source_set.read_for("val")) if has_own else hold_out(train, seed, probe.facts, notify)
+    if source_val is None and len(source_set.splits) > 1 and source_set.is_labelled("val"):
+        val = source_set.read_for("val")
+    elif source_val is None:
+        train, val = hold_out(train, seed, probe.facts, notify)
     if drop_empty_source:
         train = _without_empty_images(train, notify)
     sets = {role: data_set.read_for(*SPLITS_BY_ROLE[role]) for role, data_set in data_sets.items() if role != "source"}
-    stated = open_pseudo_labels(pseudo_labels, train) if pseudo_labels and target else None
     names = [name for data_set in data_sets.values() for name in data_set.class_names()]
     require_known_names(class_map, names + (stated.class_names() if stated else []))
 
-    images = None if target is None else read_images(target, notify, probe)
+    images = assemble_images(entries, absolute(target), probe, notify) if target else None
     val, test = sets.pop("source_val", val), sets.pop("target_test", None)
     data = RunData(train, val, images, test, probe.facts, **sets)
     _compare_sets(data, target_val, notify)
