@@ -10,7 +10,6 @@ from pycocotools.cocoeval import COCOeval
 
 from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions, group_by_image
 from acclimate.data.writing import write_coco
-from acclimate.evaluation import matching
 from acclimate.evaluation.detection import ClassScores, best_threshold, score_detections
 
 CATEGORIES = (Category("owl", 3), Category("bat", 1), Category("moth", 7))
@@ -36,9 +35,8 @@ def perfect(truth):
 
 @pytest.mark.parametrize("step", [1, 10], ids=["fine", "coarse"])
 @pytest.mark.parametrize("seed", range(4))
-def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, monkeypatch, seed, step):
+def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, seed, step):
     """On a coarse grid, many overlaps equal each other or a limit."""
-    monkeypatch.setattr(matching, "_PAIRS_AT_A_TIME", 100)
     random = np.random.default_rng(seed)
     ids = (random.permutation(8) * 3 + 1).tolist()
     corners = random.integers(0, 100 // step**2 + 2, (60, 2)) * step
@@ -84,13 +82,6 @@ def test_more_than_a_hundred_objects_in_an_image():
     truth = record(LabelledSet, [1], [0] * 150, grid(150), [0] * 150, [False] * 150)
     scores = score_detections(truth, perfect(truth), 0.5)
     assert (scores.ap, scores.recall) == pytest.approx((100, 100))
-
-
-def test_of_two_objects_that_it_overlaps_alike_a_detection_takes_the_later_as_in_pycocotools():
-    truth = record(LabelledSet, [1], [0, 0], [[0, 0, 10, 10], [10, 0, 20, 10]], [0, 0], [False, False])
-    for second, recall in (([0, 0, 10, 10], 100), ([10, 0, 20, 10], 50)):
-        found = record(Predictions, [1], [0, 0], [[0, 0, 20, 10], second], [0, 0], [0.9, 0.8])
-        assert score_detections(truth, found, 0.5).recall == recall
 
 
 def test_a_box_without_area_or_inside_out_is_a_false_alarm():

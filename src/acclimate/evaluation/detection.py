@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from acclimate.data.records import LabelledSet, Predictions
 from acclimate.errors import InputError
-from acclimate.evaluation.matching import Matches, match
+from acclimate.evaluation.coco import match_detections, precision_curves
 from acclimate.options import DEFAULT_THRESHOLD
 
 _COCO_MAX_DETECTIONS = 100
-_IOU_LIMITS, _RECALLS = np.linspace(0.5, 0.95, 10).tolist(), np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
@@ -72,45 +71,28 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
     if not true_boxes.any():
         raise InputError("The labels hold no box to score against. Pass labels with at least one object.")
 
-    matches = match(truth, found, _IOU_LIMITS)
     # COCO's cap on detections would count objects as missed that no detector is allowed to report.
     true_counts = np.bincount(truth.owners()[~truth.ignored], minlength=len(truth))
-    curves = _precision_curves(truth, found, matches, capped=true_counts.max() <= _COCO_MAX_DETECTIONS)
-    class_ap = 100 * curves.mean(2)
-    per_class = {
-        name: ClassScores(float(ap[0]), float(ap.mean()), boxes, tuple(curve)) if boxes else ClassScores(None, None, 0)
-        for name, ap, boxes, curve in zip(
-            truth.class_names(), class_ap, true_boxes.tolist(), curves[:, 0].tolist(), strict=True
+    curves = precision_curves(truth, found, _COCO_MAX_DETECTIONS if true_counts.max() <= _COCO_MAX_DETECTIONS else None)
+    per_class = dict.fromkeys(truth.class_names(), ClassScores(None, None, 0))
+    for index, curve in curves.items():
+        per_class[truth.categories[index].name] = ClassScores(
+            *_average_precisions(curve), int(true_boxes[index]), tuple(curve[0].tolist())
         )
-    }
-    ap50, ap = float(class_ap[true_boxes > 0, 0].mean()), float(class_ap[true_boxes > 0].mean())
+    ap50, ap = _average_precisions(np.mean(list(curves.values()), 0))
     if threshold is None:
         return DetectionScores(ap50, ap, per_class)
 
-    is_hit, is_counted = (flags[0] & (found.scores >= threshold) for flags in (matches.is_hit, matches.is_counted))
+    is_hit, is_counted = match_detections(truth, found, threshold)
     hits, reported, objects = int(is_hit.sum()), int(is_counted.sum()), int(true_boxes.sum())
     precision, recall, f1 = 100 * hits / max(reported, 1), 100 * hits / objects, 200 * hits / (reported + objects)
     count_error = float(np.abs(np.bincount(found.owners()[is_counted], minlength=len(truth)) - true_counts).mean())
     return DetectionScores(ap50, ap, per_class, threshold, precision, recall, f1, count_error)
 
 
-def _precision_curves(truth: LabelledSet, found: Predictions, matches: Matches, capped: bool) -> NDArray[np.float64]:
-    """[classes, IoU limits, recalls]: the best precision at that recall or a higher one, or 0 if none is reached."""
-    # pycocotools breaks ties between equal scores by the images' ids.
-    ids = truth.images.ids
-    image_places = np.argsort(sorted(range(len(ids)), key=lambda row: (isinstance(ids[row], str), ids[row])))
-    order = np.lexsort((image_places[found.owners()], -found.scores, matches.classes))
-    order = order[matches.ranks[order] < _COCO_MAX_DETECTIONS] if capped else order
-    starts = matches.classes[order].searchsorted(np.arange(len(truth.categories) + 1))
-    curves = np.zeros((len(truth.categories), len(_IOU_LIMITS), len(_RECALLS)))
-    for index, objects in enumerate(truth.boxes_per_class()):
-        rows = order[starts[index] : starts[index + 1]]
-        for curve, is_hit, is_counted in zip(curves[index], matches.is_hit, matches.is_counted, strict=True):
-            reported = 1 + np.flatnonzero(is_hit[rows][is_counted[rows]])  # By the time of each hit.
-            hits = 1 + np.arange(len(reported))
-            best_from_here = np.maximum.accumulate(np.append(hits / reported, 0)[::-1])[::-1]
-            curve[:] = best_from_here[(hits / objects).searchsorted(_RECALLS)]
-    return curves
+def _average_precisions(curves: NDArray[np.float64]) -> tuple[float, float]:
+    """AP50 and AP in percent, from the precision at [IoU limits, recalls]."""
+    return float(100 * curves[0].mean()), float(100 * curves.mean())
 
 
 def best_threshold(truth: LabelledSet, found: Predictions) -> float:
@@ -118,8 +100,7 @@ def best_threshold(truth: LabelledSet, found: Predictions) -> float:
 
     F1 is constant between two neighbouring scores. Of the best such stretches this is the middle of the widest.
     """
-    matches = match(truth, found)
-    (is_hit,), (is_counted,) = matches.is_hit, matches.is_counted
+    is_hit, is_counted = match_detections(truth, found)
     if not is_hit.any():
         return DEFAULT_THRESHOLD
     order = np.argsort(-found.scores[is_counted])

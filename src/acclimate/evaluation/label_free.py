@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from acclimate.config import Task
 from acclimate.data.records import BoxSet, LabelledSet, Predictions, group_by_image, in_classes_of
+from acclimate.evaluation.coco import match_detections
 from acclimate.evaluation.detection import score_detections
-from acclimate.evaluation.matching import match
 from acclimate.evaluation.overlap import iou
 
 _FEWEST_HITS = 5
@@ -21,7 +21,7 @@ def confidence_levels(truth: LabelledSet, found: Predictions) -> NDArray[np.floa
     Families differ in how high their scores go, and so do classes. A class with few hits takes the level of all.
     """
     if truth.task == "detection":
-        is_hit = match(truth, found).is_hit[0]
+        is_hit = match_detections(truth, found)[0]
     else:
         is_hit = in_classes_of(truth, found)[found.owners()] == found.classes
 
