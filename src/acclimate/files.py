@@ -1,21 +1,31 @@
 """Writing files so that a crash, a full disk or a second process never leaves half of one."""
 
+import errno
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from acclimate.errors import InputError
 
 
 @contextmanager
+def _refusing_unwritable(place: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # A full disk is no mistake in the options.
+            raise
+        raise InputError(f"{place} cannot be written ({error.strerror}). Choose another place.") from None
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Give a temporary path beside `path`, which takes its place once the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    with _refusing_unwritable(str(path)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch()
     try:
         yield temporary
         with temporary.open("r+b") as written:
@@ -33,13 +43,14 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def locked(lock_file: Path, out: Path) -> Iterator[None]:
     """Keep other processes out of `out`. The system holds the lock, so it ends with a kill or a reboot too."""
-    try:
+    from filelock import FileLock, Timeout  # It imports asyncio, which commands that only read should not wait for.
+
+    with _refusing_unwritable(f"--out {out}"):
         lock_file.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(lock_file, blocking=False).acquire()
-    except Timeout:
-        raise InputError(f"{out} is in use by another process. Wait for it, or choose another --out.") from None
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise InputError(f"--out {out} cannot be written ({error.strerror}). Choose another.") from None
+        try:
+            lock = FileLock(lock_file, blocking=False).acquire()
+        except Timeout:
+            raise InputError(f"{out} is in use by another process. Wait for it, or choose another --out.") from None
     with lock:
         yield
 

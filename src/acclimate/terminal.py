@@ -27,7 +27,7 @@ def progress(title: str, total: int, done: int = 0, shown: bool = True) -> Itera
     Gives a function of the work done so far and, optionally, a new estimate of the total.
     """
     live = shown and _console.is_terminal
-    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, TextColumn("left"), console=_console, refresh_per_second=2, redirect_stdout=False)
     bar.add_task(title, total=total, completed=done)
     (task,) = bar.tasks
@@ -46,5 +46,5 @@ def progress(title: str, total: int, done: int = 0, shown: bool = True) -> Itera
             yield update
     else:
         if shown:
-            notify(f"{title}: {done}/{total}")
+            notify(f"{title}: {total - done} to go")
         yield update
