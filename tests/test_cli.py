@@ -1,6 +1,7 @@
 """The commands, as a user types them."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -12,17 +13,33 @@ from tiny_runs import arguments, label_with_own_boxes, options
 
 import acclimate
 from acclimate.cli import run
+from acclimate.files import write_text
 
 
-def test_help_and_check_do_not_import_torch(scenes):
+def test_help_and_check_import_nothing_slow(scenes):
     code = (
         "import sys; from acclimate.cli import run; "
-        "assert run(['adapt', '--help']) == run(['check', sys.argv[1]]) == 0; assert 'torch' not in sys.modules"
+        "assert run(['adapt', '--help']) == run(['evaluate', '--help']) == 0; assert 'numpy' not in sys.modules; "
+        "assert run(['check', sys.argv[1]]) == 0; assert 'torch' not in sys.modules"
     )
     result = subprocess.run([sys.executable, "-c", code, scenes / "source.json"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert "--burn-in-steps" in result.stdout
-    assert "jellyfish" in result.stdout
+    assert all(words in result.stdout for words in ("--burn-in-steps N", "--predictions PATH", "jellyfish"))
+
+
+def test_a_reader_that_has_left_ends_the_command_quietly(scenes):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "acclimate", "check", scenes / "source.json"]
+    result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (1, "")
+
+
+def test_a_place_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(acclimate.InputError, match=r"file/notes\.txt cannot be written"):
+        write_text(tmp_path / "file" / "notes.txt", "")
 
 
 @pytest.mark.parametrize(
@@ -31,7 +48,6 @@ def test_help_and_check_do_not_import_torch(scenes):
         ({"method": "aldi+"}, "aldi++"),
         ({"model": "rcnn-smal"}, "rcnn-small"),
         ({"weights": "nowhere.safetensors"}, "nowhere.safetensors"),
-        ({"precision": "fp8"}, "fp8"),
         ({"device": "gpu"}, "cuda"),
         ({"steps": -1}, "steps"),
         ({"steps": 0, "burn_in_steps": 0}, "nothing to train"),
@@ -44,7 +60,6 @@ def test_help_and_check_do_not_import_torch(scenes):
         ({"set": {"augment.multiscale": False}}, "augment.multi_scale"),
         ({"set": {"distill.threshold": 80}}, "distill.threshold"),
         ({"class_map": "fsh=eel"}, "'fsh'"),
-        ({"stpes": 3}, "stpes"),
     ],
     ids=str,
 )

@@ -23,5 +23,5 @@ class Interrupted(KeyboardInterrupt):
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence with the closest choice, after a space. Nothing if none is close."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65)
     return f" Did you mean {by_lower_case[close[0]]}?" if close else ""

@@ -1,4 +1,4 @@
-"""`acclimate compare`. Imports are made in the function, so that `--help` never waits for PyTorch."""
+"""`acclimate compare`."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
+from acclimate.commands.arguments import checked
 from acclimate.options import RunOptions
 
 if TYPE_CHECKING:
     from acclimate.comparison.tables import Comparison
 
 
+@checked
 def compare(
     *,
     out: Path | str,

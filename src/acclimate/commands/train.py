@@ -6,12 +6,14 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from acclimate.commands.arguments import checked
 from acclimate.options import RunOptions
 
 if TYPE_CHECKING:
     from acclimate.reporting.summary import Summary
 
 
+@checked
 def train(*, out: Path | str, **options: Unpack[RunOptions]) -> Summary:
     """Train a detector or classifier on labelled images alone.
 
@@ -29,6 +31,7 @@ def train(*, out: Path | str, **options: Unpack[RunOptions]) -> Summary:
     return launch(request)
 
 
+@checked
 def adapt(
     *,
     out: Path | str,

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from acclimate.config.flat import to_config
 from acclimate.demonstration.scenes import write_set
+from acclimate.hardware import choose_device
 from acclimate.job.conclusion import write_summary
 from acclimate.job.folder import RunFolder
 from acclimate.job.launch import launch
@@ -21,29 +23,22 @@ BURN_IN_STEPS, STEPS = 150, 200
 TRAINING_IMAGES, TEST_IMAGES = 200, 80
 
 
-def run_demo(out: Path | None, seed: int, device: str, overwrite: bool, started: float) -> Summary:
+def run_demo(
+    out: Path | None, weights: str | Path | None, seed: int, device: str, overwrite: bool, started: float
+) -> Summary:
     folder = RunFolder(out or _default_folder(overwrite))
     folder.require_free(overwrite, {}, resumable=False)
-    data = folder.path / "demo-data"
-    options: dict[str, Any] = {"model": "rcnn-small", "batch_size": 4, "seed": seed, "device": device, "steps": STEPS}
-    options |= {"source": data / "source.json", "source_val": data / "source_val.json", "overwrite": overwrite}
-    options |= {"target_test": data / "target_test.json"}
-    adaptation = make_request(
-        folder.path, options | {"target": data / "target", "burn_in_steps": BURN_IN_STEPS}, started
-    )
+    choose_device(to_config({"seed": seed, "device": device}).device)  # A mistake in either shows before the drawing.
+    target, labelled_sets = _draw(folder.path / "demo-data", seed)
+    shared: dict[str, Any] = {"batch_size": 4, "steps": STEPS, "seed": seed, "device": device, "overwrite": overwrite}
+    shared |= labelled_sets
 
-    notify(f"Drawing a clear lagoon (the source) and a murky harbour (the target) into {data}")
-    random = np.random.default_rng(seed)
-    write_set(data / "source", TRAINING_IMAGES, False, random)
-    write_set(data / "source_val", TEST_IMAGES // 2, False, random)
-    write_set(data / "target", TRAINING_IMAGES, True, random, labelled=False)
-    write_set(data / "target_test", TEST_IMAGES, True, random)
-    summary = launch(adaptation)
+    adaptation = {"model": "rcnn-small", "weights": weights, "target": target, "burn_in_steps": BURN_IN_STEPS}
+    summary = launch(make_request(folder.path, shared | adaptation, started))
 
     notify("For a fair comparison, the source-only model now trains for as many steps as the adapted one did.")
-    training = make_request(folder.path / "twin", options | {"model": folder.source_only}, started, train_only=True)
-    twin = launch(replace(training, illustrated=False))
-    summary.scores["twin"] = twin.scores["delivered"]
+    twin = make_request(folder.path / "twin", shared | {"model": folder.source_only}, started, train_only=True)
+    summary.scores["twin"] = launch(replace(twin, illustrated=False)).scores["delivered"]
     summary.seconds = round(time.monotonic() - started, 1)
     plan = folder.read_plan()
     assert plan is not None
@@ -56,3 +51,14 @@ def run_demo(out: Path | None, seed: int, device: str, overwrite: bool, started:
 def _default_folder(overwrite: bool) -> Path:
     names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
     return next(name for name in names if overwrite or not name.exists())
+
+
+def _draw(data: Path, seed: int) -> tuple[Path, dict[str, Path]]:
+    """The target's folder, and the label files by the options that take them."""
+    notify(f"Drawing a clear lagoon (the source) and a murky harbour (the target) into {data}")
+    random = np.random.default_rng(seed)
+    source = write_set(data / "source", TRAINING_IMAGES, murky=False, random=random)
+    source_val = write_set(data / "source_val", TEST_IMAGES // 2, murky=False, random=random)
+    target = write_set(data / "target", TRAINING_IMAGES, murky=True, random=random, labelled=False)
+    target_test = write_set(data / "target_test", TEST_IMAGES, murky=True, random=random)
+    return target, {"source": source, "source_val": source_val, "target_test": target_test}
