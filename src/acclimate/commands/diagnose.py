@@ -6,7 +6,8 @@ from json import dumps, loads
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acclimate.commands.load import load
+from acclimate.commands.arguments import checked
+from acclimate.commands.load import load, require_model
 from acclimate.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _MARK = "Written by acclimate diagnose"
 
 
+@checked
 def diagnose(
     model: Path | str,
     *,
@@ -42,15 +44,18 @@ def diagnose(
         Give the figures as one JSON object.
     """
     from acclimate.data.reading import read_images
+    from acclimate.terminal import notify
+
+    require_model(model)
+    plot, figures = Path(out) / "features.png", Path(out) / "features.json"
+    _require_free(Path(out), (plot, figures), {"--source": Path(source), "--target": Path(target)})
+    sets = read_images(Path(source), notify), read_images(Path(target), notify)
+
     from acclimate.deploy.diagnosis import Diagnosis, measure_levels
     from acclimate.files import atomic_write, write_text
     from acclimate.hardware import reusing_freed_memory
     from acclimate.reporting.feature_plot import save_feature_plot
-    from acclimate.terminal import notify
 
-    plot, figures = Path(out) / "features.png", Path(out) / "features.json"
-    _require_free(Path(out), (plot, figures), {"--source": Path(source), "--target": Path(target)})
-    sets = read_images(Path(source), notify), read_images(Path(target), notify)
     with reusing_freed_memory():
         levels = measure_levels(load(model, device=device, precision="fp32"), *sets)
     diagnosis = Diagnosis(str(model), str(source), str(target), levels)

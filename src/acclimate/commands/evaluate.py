@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acclimate.commands.load import load
+from acclimate.commands.arguments import checked
+from acclimate.commands.load import load, require_model
 from acclimate.errors import InputError
 from acclimate.options import Precision, require_probability
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from acclimate.evaluation.scores import AnyScores
 
 
+@checked
 def evaluate(
     data: Path | str,
     *,
@@ -58,8 +60,11 @@ def evaluate(
         raise InputError("Pass either --model or --predictions, to say what is to be scored.")
     if model is None and (tile or precision != "auto"):
         raise InputError("--tile and --precision say how a model predicts. With --predictions, leave them out.")
+    if Path(data).suffix == ".safetensors" or all(Path(data, name).is_file() for name in ("config.yaml", "log.jsonl")):
+        raise InputError(f"{data} is a model or a run. Pass the labelled images first, and this as --model.")
     renames = parse_class_map(class_map)
     if model is not None:
+        require_model(model)
         truth = read_labelled(Path(data), notify, renames, "test")
 
         from acclimate.deploy.evaluating import evaluate_model

@@ -5,12 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acclimate.commands.arguments import checked
+from acclimate.commands.load import require_model
 from acclimate.options import require_probability
 
 if TYPE_CHECKING:
     from acclimate.exporting.run import Exported
 
 
+@checked
 def export(
     model: Path | str,
     *,
@@ -39,6 +42,7 @@ def export(
     from acclimate.terminal import notify
 
     require_probability(threshold or 0)
+    require_model(model)
     require_destination(Path(out), format)
     images = () if check_on is None else read_images(Path(check_on), notify).paths
 

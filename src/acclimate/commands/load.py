@@ -5,16 +5,31 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acclimate.commands.arguments import checked
+from acclimate.errors import InputError
 from acclimate.options import Precision
 
 if TYPE_CHECKING:
     from acclimate.deploy.model import Model
 
 
+@checked
 def load(path: Path | str, *, device: str = "auto", precision: Precision = "auto") -> Model:
     """Load a model file, or a run folder's model. It needs no network."""
+    require_model(path)
+
     from acclimate.deploy.model import Model
     from acclimate.hardware import choose_device
     from acclimate.models.store import load_model
 
     return Model(load_model(Path(path)), choose_device(device), precision)
+
+
+def require_model(path: Path | str) -> None:
+    require_existing(path, "Pass a model file, or the folder of a finished run.")
+
+
+def require_existing(path: Path | str, remedy: str = "Check the path.") -> None:
+    """So that a typo does not have to wait for PyTorch, which takes seconds to import."""
+    if not Path(path).exists():
+        raise InputError(f"{path}: no such file or folder. {remedy}")

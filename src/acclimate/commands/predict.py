@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from acclimate.commands.load import load
+from acclimate.commands.arguments import checked
+from acclimate.commands.load import load, require_existing, require_model
 from acclimate.errors import InputError
 from acclimate.options import Precision, require_probability
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from acclimate.deploy.predicting import Written
 
 
+@checked
 def predict(
     model: Path | str,
     images: Path | str,
@@ -56,6 +58,8 @@ def predict(
     require_probability(threshold or 0)
     if worth_labelling is not None and worth_labelling < 1:
         raise InputError(f"--worth-labelling {worth_labelling}: give the number of images to list, 1 or more.")
+    require_model(model)
+    require_existing(images)
     if format is not None:
         require_fitting_name(Path(out), format)
 

@@ -5,10 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acclimate.commands.arguments import checked
+from acclimate.commands.load import require_existing
+
 if TYPE_CHECKING:
     from acclimate.job.reporting_again import Report
 
 
+@checked
 def report(
     run: Path | str,
     *,
@@ -35,11 +39,13 @@ def report(
     device
         auto, cpu, cuda or cuda:N. For an unfinished run, auto is the CPU.
     """
+    require_existing(run, "Pass the folder that was a run's --out.")
+
     from acclimate.hardware import reusing_freed_memory
     from acclimate.job.folder import RunFolder
     from acclimate.job.reporting_again import report_again
 
     places = {"source": source, "source_val": source_val, "target": target, "target_test": target_test}
-    moved = {role: Path(path).expanduser().absolute() for role, path in places.items() if path is not None}
+    moved = {role: Path(path).absolute() for role, path in places.items() if path is not None}
     with reusing_freed_memory():
-        return report_again(RunFolder(Path(run).expanduser()), moved, device)
+        return report_again(RunFolder(Path(run)), moved, device)

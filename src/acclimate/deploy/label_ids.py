@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from acclimate.data.assembly import class_names_in, list_entries
+from acclimate.data.assembly import list_entries
 from acclimate.data.classes import merge_categories
 from acclimate.data.data_set import DataSet
 from acclimate.data.draft import ImageEntry
@@ -31,7 +31,7 @@ def as_in_labels(
         splits = [scored]
     drafts = [data_set.draft(split) for split in splits]
     entries = list_entries(drafts, data_set.path, notify)
-    declared = ((name, draft.category_ids.get(name)) for draft in drafts for name in class_names_in(draft))
+    declared = (item for draft in drafts for item in draft.classes().items())
     theirs = {category.name: category for category in merge_categories(declared, {})}
     absent = [category.name for category in classes if category.name not in theirs]
     if len(absent) == len(classes):
