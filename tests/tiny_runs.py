@@ -1,11 +1,7 @@
-"""Tiny runs of the whole product, in this process or in real ones."""
+"""Tiny runs of the whole product."""
 
 import json
 import os
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
 
 import torch
 from safetensors.torch import load_file
@@ -14,6 +10,7 @@ import acclimate
 
 # A low threshold, so that an untrained teacher gives pseudo-boxes.
 TINY = {
+    "detector.backbone": "test_resnet",
     "detector.pyramid_channels": 32,
     "detector.head_width": 32,
     "detector.sampled_regions": 16,
@@ -60,42 +57,6 @@ def arguments(command, values):
     return tokens
 
 
-@contextmanager
-def started(tokens, env=None, launcher=(), **popen):
-    """`acclimate` in a process of its own, which does not outlive the test."""
-    command = [sys.executable, *launcher, "-m", "acclimate", *tokens]
-    env = os.environ | {"OMP_NUM_THREADS": "1"} | (env or {})
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen) as run:
-        try:
-            yield run
-        finally:
-            run.kill()
-
-
-def ended(process):
-    out, errors = process.communicate(timeout=300)
-    return subprocess.CompletedProcess(process.args, process.returncode, out, errors)
-
-
-def completed(tokens, **keywords):
-    with started(tokens, **keywords) as process:
-        return ended(process)
-
-
-def succeed(tokens, **keywords):
-    result = completed(tokens, **keywords)
-    assert result.returncode == 0, result.stderr
-    return result
-
-
-def wait_for(condition, process=None):
-    give_up = time.monotonic() + 300
-    while not condition():
-        assert process is None or process.poll() is None, ended(process).stderr
-        assert time.monotonic() < give_up
-        time.sleep(0.005)
-
-
 def log_of(out):
     file = out / "log.jsonl"
     return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
@@ -106,7 +67,7 @@ def reached(out, stage, step):
 
 
 def timeless_log(out):
-    return [{key: value for key, value in entry.items() if key != "seconds"} for entry in log_of(out)]
+    return [{key: value for key, value in entry.items() if key not in ("seconds", "waited")} for entry in log_of(out)]
 
 
 def same_weights(first, second, name="model.safetensors"):

@@ -13,6 +13,7 @@ from tiny_runs import log_of, options, same_weights
 import acclimate
 from acclimate.demonstration.scenes import write_set
 from acclimate.errors import Interrupted
+from acclimate.job.selecting import trial
 from acclimate.job.selecting.watch import Watch
 
 
@@ -66,10 +67,17 @@ def test_a_run_says_what_it_delivers_and_on_what_evidence(site, adapted):
     assert not list((out / "checkpoints").glob("candidate*"))
 
 
-def test_its_config_repeats_it_and_test_labels_play_no_part(site, adapted, tmp_path):
+def test_its_config_repeats_it_with_no_part_for_test_labels_and_no_work_twice(site, adapted, tmp_path, monkeypatch):
+    def noting(model, images, *rest, predict_on=trial.predict_on):
+        tried.append((model.info.origin, model.info.preprocessing.image_size, *images.paths))
+        return predict_on(model, images, *rest)
+
+    tried = []
+    monkeypatch.setattr(trial, "predict_on", noting)
     repeat = acclimate.adapt(config=site / "adapted" / "config.yaml", out=tmp_path, target_test=site / "again.json")
     assert repeat.selection == adapted.selection
     assert same_weights(tmp_path, site / "adapted")
+    assert len(set(tried)) == len(tried) >= 2 * len(repeat.selection.checks)
 
 
 def test_a_resumed_run_has_the_same_candidates(site, adapted, tmp_path, monkeypatch):
@@ -179,3 +187,10 @@ def test_target_labels_of_other_classes_cannot_choose(scenes, tmp_path):
     (tmp_path / "test.json").write_text(json.dumps(labels))
     with pytest.raises(acclimate.InputError, match="the source has none of them"):
         acclimate.adapt(**options(scenes, tmp_path / "run", target_val=tmp_path / "test.json"))
+
+
+def test_with_tiles_each_counts_as_an_image_of_the_sample(site, tmp_path):
+    summary = adapt(site, tmp_path, {"selection.images": 16}, tile=96, steps=2)
+    assert (summary.survey.finding, summary.survey.images) == ("shifted", 4)
+    assert [check.step for check in summary.selection.checks] == [0, 2]
+    assert acclimate.load(tmp_path).info.preprocessing.tile == 96

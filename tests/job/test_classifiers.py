@@ -7,9 +7,10 @@ import pytest
 import torch
 import yaml
 from class_scenes import write_domains
+from processes import as_srun
 from safetensors.torch import load_file
 from tiny_classifiers import options
-from tiny_runs import log_of, same_weights, timeless_log
+from tiny_runs import arguments, log_of, same_weights, timeless_log
 
 import acclimate
 from acclimate.config.recipes import recipe_names
@@ -136,7 +137,7 @@ def test_a_resumed_run_equals_an_unbroken_one(domains, tmp_path, monkeypatch, ch
 
 def test_two_processes_train_the_teacher_and_leave_an_idle_student_alone(domains, tmp_path):
     first_phase_only = {"uda.schedule_steps": 100}
-    acclimate.adapt(**options(domains, tmp_path, first_phase_only, method="uda-then-kd", devices=2, **SMALL))
+    as_srun(*[arguments("adapt", options(domains, tmp_path, first_phase_only, method="uda-then-kd", **SMALL))] * 2)
     assert all(entry["loss_mmd"] > 0 for entry in log_of(tmp_path))
     before, after = (load_file(tmp_path / f"{name}.safetensors") for name in ("source_only", "model"))
     assert all(before[name].equal(after[name]) for name in before)

@@ -3,24 +3,12 @@
 import json
 import os
 import signal
-import socket
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 import torch
-from tiny_runs import (
-    arguments,
-    ended,
-    label_with_own_boxes,
-    log_of,
-    options,
-    reached,
-    same_weights,
-    started,
-    succeed,
-    wait_for,
-)
+from processes import as_srun, as_torchrun, started
+from tiny_runs import arguments, label_with_own_boxes, options, reached, same_weights, timeless_log
 
 import acclimate
 
@@ -39,11 +27,6 @@ def gradient(out):
     return torch.cat([state[index]["momentum_buffer"].flatten() for index in sorted(state)])
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return str(probe.getsockname()[1])
-
-
 @pytest.fixture(scope="module")
 def alone(scenes, tmp_path_factory):
     labels = json.loads((scenes / "source.json").read_text())
@@ -58,8 +41,8 @@ def alone(scenes, tmp_path_factory):
 
 def assert_same_step(out, alone):
     assert (gradient(out) - gradient(alone)).norm() < 1e-4 * gradient(alone).norm()
-    (ours,), (theirs,) = log_of(out), log_of(alone)
-    assert ours | {"stage": 0, "seconds": 0} == pytest.approx(theirs | {"stage": 0, "seconds": 0}, rel=1e-4)
+    (ours,), (theirs,) = timeless_log(out), timeless_log(alone)
+    assert ours | {"stage": 0} == pytest.approx(theirs | {"stage": 0}, rel=1e-4)
     score = json.loads((out / "summary.json").read_text())["scores"]["delivered"]["source_val"]
     config = json.loads((out / "checkpoints" / "plan.json").read_text())["config"]
     assert 0 < score < 100
@@ -76,61 +59,52 @@ def test_devices_option(scenes, alone, tmp_path):
     assert_same_step(tmp_path, alone)
 
 
-@pytest.mark.parametrize("launcher", ["torchrun", "slurm"])
-def test_two_nodes_with_no_shared_run_folder(scenes, alone, tmp_path, launcher):
-    port = free_port()
-    with ExitStack() as stack:
-        nodes = []
-        for node in "01":
-            how = {"env": {"SLURM_PROCID": node, "SLURM_STEP_NUM_TASKS": "2", "SLURM_LOCALID": "0"}}
-            how["env"] |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
-            if launcher == "torchrun":
-                meeting = ["--nnodes=2", f"--node-rank={node}", "--master-addr=127.0.0.1", f"--master-port={port}"]
-                how = {"launcher": ["-m", "torch.distributed.run", "--nproc-per-node=1", *meeting]}
-            nodes.append(stack.enter_context(started(arguments("adapt", one_step(scenes, tmp_path / node)), **how)))
-        results = [ended(node) for node in nodes]
-    assert [result.returncode for result in results] == [0, 0], [result.stderr for result in results]
+@pytest.mark.parametrize("launch", [as_torchrun, as_srun])
+def test_two_nodes_with_no_shared_run_folder(scenes, alone, tmp_path, launch):
+    results = launch(*(arguments("adapt", one_step(scenes, tmp_path / node)) for node in "01"))
     assert [bool(result.stdout) for result in results] == [True, False]
     assert not (tmp_path / "1").exists()
     assert_same_step(tmp_path / "0", alone)
 
 
-def children(process):
-    return [int(pid) for pid in subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()]
+def kill_a_worker(process):
+    os.kill(int(subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()[1]), signal.SIGKILL)
 
 
 def test_a_job_ends_with_any_of_its_processes_and_resumes(scenes, tmp_path):
-    def command(out, **changes):
+    def command(out):
         # No pseudo-boxes on any process, ever.
         settings = {"checkpoint_seconds": 0, "distill.threshold": 1}
-        return arguments("adapt", options(scenes, out, settings, burn_in_steps=8, steps=12, devices=2, **changes))
+        return arguments("adapt", options(scenes, out, settings, burn_in_steps=8, steps=14, devices=2))
 
-    succeed(command(tmp_path / "unbroken"))
+    as_srun(*[command(tmp_path / "unbroken")] * 2)
     out = tmp_path / "broken"
+    resume = ["adapt", "--out", str(out), "--resume"]
     breaks = [
-        (("burn_in", 2), lambda process: os.kill(children(process)[1], signal.SIGKILL), "The job ended early"),
-        (("adapt", 1), lambda process: process.terminate(), "Stopped and saved"),
-        (("adapt", 6), lambda process: process.kill(), ""),
+        (command(out), ("burn_in", 2), kill_a_worker, "The job ended early"),
+        (resume, ("adapt", 1), lambda process: process.send(signal.SIGTERM), "Stopped and saved"),
+        (resume, ("adapt", 8), lambda process: process.send(signal.SIGKILL), ""),
     ]
-    for moment, interfere, words in breaks:
-        with started(command(out, resume=True)) as process:
-            wait_for(reached(out, *moment), process)
+    for tokens, moment, interfere, words in breaks:
+        with started(tokens) as process:
+            process.wait_for(reached(out, *moment))
             interfere(process)
-            result = ended(process)  # The workers hold its output open, so this also waits for them.
+            result = process.ended()
         assert result.returncode != 0
         assert words in result.stderr
         assert "Traceback" not in result.stderr
         assert not (out / "summary.json").exists()
-    succeed(["adapt", "--out", str(out), "--resume"])
+    as_srun(resume, resume)
     assert same_weights(out, tmp_path / "unbroken")
+
+
+def test_processes_share_the_checks_and_choose_together(scenes, tmp_path):
+    as_srun(*[arguments("adapt", options(scenes, tmp_path, {"selection.every": 1}, method=None))] * 2)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert [check["step"] for check in summary["selection"]["checks"]] == [0, 1, 2]
+    assert acclimate.load(tmp_path).info.origin.step == summary["delivered"]["step"]
 
 
 def test_a_mistake_is_reported_once_as_a_mistake(scenes, tmp_path):
     with pytest.raises(acclimate.InputError, match="Use at least 4"):
         acclimate.adapt(**options(scenes, tmp_path, devices=2, batch_size=3))
-
-
-def test_processes_share_the_checks_and_choose_together(scenes, tmp_path):
-    summary = acclimate.adapt(**options(scenes, tmp_path, {"selection.every": 1}, method=None, devices=2))
-    assert [check.step for check in summary.selection.checks] == [0, 1, 2]
-    assert acclimate.load(tmp_path).info.origin.step == summary.delivered.step

@@ -58,6 +58,12 @@ def test_a_checkpoint_adapts_and_the_result_needs_it_no_more(scenes, checkpoint,
     assert len(acclimate.load(run).predict(np.zeros((50, 80, 3), np.uint8), threshold=0)[0]) > 0
 
 
+def test_the_default_method_has_detrs_terms_and_selects(scenes, saved, tmp_path):
+    summary = acclimate.adapt(**run_options(scenes, tmp_path, f"hf:{saved}", method=None, steps=2))
+    assert all(log_of(tmp_path)[-1][f"loss_hard_{term}"] > 0 for term in ("class", "box", "giou"))
+    assert [check.step for check in summary.selection.checks] == [0, 2]
+
+
 def test_the_preset_takes_changes_to_its_network(scenes, tmp_path):
     small = {key: value for key, value in NETWORKS["deformable"].items() if key not in ("model_type", "backbone")}
     changes = {"detector.network": small, "detector.backbone": "test_resnet"}

@@ -7,31 +7,24 @@ import signal
 
 import pytest
 import torch
-from tiny_runs import (
-    arguments,
-    ended,
-    log_of,
-    options,
-    reached,
-    same_weights,
-    started,
-    succeed,
-    timeless_log,
-    wait_for,
-)
+from processes import die_in_the_second_checkpoint, started, succeed
+from tiny_runs import arguments, log_of, options, reached, same_weights, timeless_log
 
 import acclimate
 
 
+def longer(scenes, out, checkpoint_seconds, **changes):
+    return options(scenes, out, set={"checkpoint_seconds": checkpoint_seconds}, burn_in_steps=10, steps=10, **changes)
+
+
 def command(scenes, out, checkpoint_seconds=0, **changes):
-    values = options(scenes, out, set={"checkpoint_seconds": checkpoint_seconds}, burn_in_steps=10, steps=10, **changes)
-    return arguments("adapt", values)
+    return arguments("adapt", longer(scenes, out, checkpoint_seconds, **changes))
 
 
 @pytest.fixture(scope="module")
 def unbroken(scenes, tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken")
-    succeed(command(scenes, out, 1000))
+    acclimate.adapt(**longer(scenes, out, 1000))
     return out
 
 
@@ -48,15 +41,14 @@ def assert_same_run(out, unbroken):
 
 
 def test_kills_in_each_stage_and_in_a_write_lose_nothing(scenes, unbroken, tmp_path):
-    def writing():
-        return reached(tmp_path, "adapt", 6)() and any((tmp_path / "checkpoints").glob(".*.tmp"))
-
-    moments = (tmp_path / "config.yaml").exists, reached(tmp_path, "burn_in", 4), reached(tmp_path, "adapt", 1), writing
-    for moment in moments:
+    for moment in (tmp_path / "config.yaml").exists, reached(tmp_path, "burn_in", 4), reached(tmp_path, "adapt", 2):
         with started(command(scenes, tmp_path, resume=True)) as process:
-            wait_for(moment, process)
-            process.kill()
+            process.wait_for(moment)
+            process.send(signal.SIGKILL)
         assert not (tmp_path / "summary.json").exists()
+    with started(command(scenes, tmp_path, resume=True), prepare=die_in_the_second_checkpoint) as process:
+        assert process.ended().returncode == -signal.SIGKILL
+    assert any((tmp_path / "checkpoints").glob(".*.tmp"))
     assert "Resuming after adapt step" in succeed(["adapt", "--out", str(tmp_path), "--resume"]).stderr
     assert_same_run(tmp_path, unbroken)
 
@@ -64,9 +56,9 @@ def test_kills_in_each_stage_and_in_a_write_lose_nothing(scenes, unbroken, tmp_p
 def test_signals_save_first_and_damage_falls_back(scenes, unbroken, tmp_path):
     for number, stage in ((signal.SIGINT, "burn_in"), (signal.SIGTERM, "adapt")):
         with started(command(scenes, tmp_path, 1000, resume=True)) as process:
-            wait_for(reached(tmp_path, stage, 2), process)
-            process.send_signal(number)
-            result = ended(process)
+            process.wait_for(reached(tmp_path, stage, 2))
+            process.send(number)
+            result = process.ended()
         assert result.returncode == 1
         assert f"saved at {stage} step {log_of(tmp_path)[-1]['step']}." in result.stderr
         assert "Traceback" not in result.stderr
@@ -84,9 +76,9 @@ def test_signals_save_first_and_damage_falls_back(scenes, unbroken, tmp_path):
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs a limit on the file size of a running process")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(scenes, unbroken, tmp_path):
     with started(command(scenes, tmp_path, 1000)) as process:
-        wait_for(reached(tmp_path, "adapt", 1), process)
+        process.wait_for(reached(tmp_path, "adapt", 1))
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (10**6, 10**6))
-        result = ended(process)
+        result = process.ended()
     assert result.returncode == 1
     assert "is full" in result.stderr
     assert "Traceback" not in result.stderr
@@ -96,7 +88,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(scenes, unbroken, tmp_path
 
 def test_two_processes_cannot_share_a_folder(scenes, tmp_path):
     with started(arguments("adapt", options(scenes, tmp_path, burn_in_steps=10_000))) as process:
-        wait_for(reached(tmp_path, "burn_in", 1), process)
+        process.wait_for(reached(tmp_path, "burn_in", 1))
         for flag in ("resume", "overwrite"):
             with pytest.raises(acclimate.InputError, match="in use by another process"):
                 acclimate.adapt(**options(scenes, tmp_path, burn_in_steps=10_000, **{flag: True}))

@@ -1,6 +1,7 @@
 """Derived defaults."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 from acclimate.data.records import Category, ImageSet, LabelledSet
 from acclimate.job import rules, schedule
+from acclimate.job.limits import micro_batch_pixels
 from acclimate.job.settings import Settings
 from acclimate.job.start import apply_model
 
@@ -30,11 +32,18 @@ def derived(image, box, per_image=5, device="cpu", **given):
 
 def test_the_papers_data_and_length_give_the_papers_settings(monkeypatch):
     monkeypatch.setattr(rules, "fastest_precision", lambda device: ("fp16", ""))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: SimpleNamespace(total_memory=2**34))
     config = derived((1024, 2048), (100, 100), device="cuda", batch_size=48, steps=25_000, weights="imagenet")
     assert (config.model, config.image_size, config.max_side, config.micro_batch_size) == ("rcnn-r50", 1024, 2048, 2)
     assert (config.detector.smallest_anchor, config.detector.anchor_ratios) == (32, (0.5, 1, 2))
     assert (config.adapt.ema_rate, config.adapt.warmup_steps, config.augment.mask_block) == (0.9996, 100, 32)
     assert (config.optimizer.name, config.optimizer.learning_rate) == ("sgd", 0.01)
+
+
+@pytest.mark.parametrize(("gb", "megapixels"), [(8, 4), (80, 20)])
+def test_a_larger_gpu_takes_more_images_at_a_time(monkeypatch, gb, megapixels):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: SimpleNamespace(total_memory=gb * 2**30))
+    assert micro_batch_pixels(torch.device("cuda")) == megapixels * 2**20
 
 
 def test_a_short_run_on_small_images_scales_them_down():

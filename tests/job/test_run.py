@@ -12,7 +12,10 @@ from tiny_runs import log_of, options, same_weights, timeless_log
 
 import acclimate
 from acclimate.job.config_file import merge_request
+from acclimate.job.request import make_request
+from acclimate.job.resolve import resolve
 from acclimate.training.trainer import Trainer
+from acclimate.training.world import World
 
 
 def test_the_folder_holds_the_documented_files(finished):
@@ -60,9 +63,11 @@ def test_labels_of_the_target_are_not_used(scenes, finished, tmp_path):
     assert same_weights(tmp_path, finished)
 
 
-def test_the_config_file_repeats_the_run(finished, tmp_path):
+def test_the_config_file_repeats_the_run_and_keeps_what_was_chosen_apart(finished, tmp_path):
     acclimate.adapt(config=finished / "config.yaml", out=tmp_path)
     assert same_weights(tmp_path, finished)
+    assert (tmp_path / "config.yaml").read_text() == (finished / "config.yaml").read_text()
+    assert acclimate.adapt(config=finished / "config.yaml", out=tmp_path, resume=True).delivered.step == 2
 
 
 def test_the_twin_shares_the_burn_in_and_sees_no_target(finished, tmp_path):
@@ -163,6 +168,17 @@ def test_a_train_runs_config_can_be_adapted_from(scenes, tmp_path):
     assert (summary.method, summary.delivered.stage, summary.delivered.step) == ("auto", "adapt", 2)
     assert same_weights(tmp_path / "run", tmp_path / "train", "source_only.safetensors")
     assert yaml.safe_load((tmp_path / "run" / "config.yaml").read_text())["adapt"]["ema_rate"] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("chosen", "changes", "largest"), [(False, {}, 640), (True, {}, 96), (False, {"image_size": 64}, 64)]
+)
+def test_only_a_size_that_the_user_chose_limits_enlargement(finished, tmp_path, chosen, changes, largest):
+    stored = yaml.safe_load((finished / "config.yaml").read_text())
+    stored["chosen"] = [key for key in stored["chosen"] if key != "image_size" or chosen]
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
+    request = make_request(tmp_path, {"config": tmp_path / "config.yaml", "method": "auto", **changes}, 0)
+    assert resolve(request, World(torch.device("cpu"))).settings.config.scale.largest_size == largest
 
 
 def test_options_never_drop_what_the_user_wrote(tmp_path):

@@ -1,7 +1,5 @@
 """Every setting changes what is learned, and one that would not is refused."""
 
-import shutil
-
 import pytest
 import yaml
 from tiny_runs import log_of, options, same_weights
@@ -87,7 +85,6 @@ CHANGES = {
 def test_each_setting_changes_the_weights(scenes, finished, tmp_path, key):
     acclimate.adapt(**options(scenes, tmp_path, set={key: CHANGES[key]}))
     assert not same_weights(tmp_path, finished)
-    shutil.rmtree(tmp_path)
 
 
 def test_every_setting_is_tried_somewhere():

@@ -16,7 +16,7 @@ from acclimate.models.cost import flops
 from acclimate.training.world import World
 
 NARROW = {f"student.{key}": value for key, value in TINY.items() if key.startswith("detector.")}
-NARROW |= {"student.detector.pyramid_channels": 16, "student.detector.backbone": "resnet10t"}
+NARROW |= {"student.detector.pyramid_channels": 16}
 
 
 def student_losses(out):
@@ -37,7 +37,7 @@ def test_within_a_family_the_student_learns_by_soft_losses_and_is_delivered(taug
     assert student_losses(taught) == {"soft_objectness", "soft_rpn_box", "soft_class", "soft_roi_box"}
     assert log_of(taught)[-1]["loss_student_soft_class"] > 0
     for file in ("model.safetensors", "source_only.safetensors"):
-        assert acclimate.load(taught / file).info.architecture.spec.backbone == "resnet10t"
+        assert acclimate.load(taught / file).info.architecture.spec.pyramid_channels == 16
     summary = json.loads((taught / "summary.json").read_text())
     assert summary["scores"].keys() == {"source_only", "delivered", "teacher"}
     assert all(summary["sizes"]["student"][key] < summary["sizes"]["teacher"][key] for key in ("parameters", "gflops"))

@@ -105,6 +105,17 @@ def test_a_fall_on_the_source_rules_a_candidate_out():
     assert "15 points on the source" in checks[2].fault
 
 
+def test_other_labels_may_overrule_the_source_only_models_answers_but_not_the_source():
+    readings = [Reading(0, 80, None, START), *(Reading(n, 80, None, found((0, 0.99))) for n in (1, 2))]
+    checks = Judge("detection", np.ones(2), START, 10, has_other_labels=True).checks(
+        [*readings, replace(readings[-1], step=3, source_val=60)]
+    )
+    assert [bool(check.fault) for check in checks] == [False, False, False, True]
+    choice = Choice(step=chosen(checks, "consensus").step, basis="consensus", checks=checks)
+    assert choice.step == 2
+    assert evidence_of(choice, None).startswith("Weak: it had lost 50%")
+
+
 def test_target_labels_overrule_all_other_signs():
     assert chosen(judged(START, BETTER, found(), source_val=[80, 80, 9], target_val=[1, 2, 9]), "target_val").step == 2
     assert chosen(judged(START, BETTER, BETTER, target_val=[50, 40, 45]), "target_val").step == 0

@@ -93,7 +93,7 @@ def _result(entry: Entry, folder: ComparisonFolder, failures: Mapping[str, str])
     counts = accumulate(map(len, logs))  # A run that selects may have stopped early.
     ends = {count: score(run) or 0 for count, run in zip(counts, method.chain, strict=True)}
     return Result(
-        method=entry.row.name,
+        method=method.whole.method_name,
         variant=entry.row.variant,
         seed=entry.seed,
         target_test=score(method),

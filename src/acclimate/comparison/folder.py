@@ -1,13 +1,12 @@
 """A comparison's folder, and the record that keeps old results from being mixed with new settings."""
 
-import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from acclimate.comparison.twins import OracleKind
 from acclimate.config import Section
@@ -15,6 +14,7 @@ from acclimate.data.label_files import read_head
 from acclimate.data.messages import some
 from acclimate.errors import InputError
 from acclimate.files import locked, remove_unfinished_writes, write_text
+from acclimate.job.versioned import versioned_json
 
 FORMAT_VERSION = 1
 _MARK = "acclimate_comparison"
@@ -90,13 +90,10 @@ class ComparisonFolder:
     def read_record(self) -> Record | None:
         if not self._record.exists():
             return None
-        try:
-            content = json.loads(self._record.read_bytes())
-            if content[_MARK] > FORMAT_VERSION:
-                raise InputError(f"{self.path}: comparison format {content[_MARK]} needs a newer Acclimate.")
+        with versioned_json(
+            self._record, _MARK, FORMAT_VERSION, "Choose another --out, or pass --overwrite."
+        ) as content:
             return Record.model_validate(content)
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
-            raise InputError(f"{self._record} is damaged. Choose another --out, or pass --overwrite.") from None
 
     def write_record(self, record: Record) -> None:
         write_text(self._record, record.model_dump_json(indent=2) + "\n")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from acclimate.comparison.folder import Choices, ComparisonFolder
 from acclimate.comparison.rows import Row, absolute_choice, rows_of
-from acclimate.config.flat import as_json, to_config
+from acclimate.config.flat import checked
 from acclimate.errors import InputError
 from acclimate.job import request as job
 
@@ -43,8 +43,7 @@ def make_request(out: Path | str, choices: Mapping[str, Any], options: Mapping[s
     names_rows = bool(choices.get("methods") or choices.get("sweep"))
     # A request to resume is one that need not be complete.
     parsed = job.make_request(out, {**options, "resume": True, "overwrite": False}, started, any_method=names_rows)
-    values = as_json(to_config(parsed.given))
-    shared = {key: values[key] for key in parsed.given if key in values}
+    shared = checked(parsed.given)
     asked = {name: value for name, value in choices.items() if value is not None}
     asked |= {name: [asked[name]] for name in ("methods", "sweep") if isinstance(asked.get(name), str)}
     asked |= {

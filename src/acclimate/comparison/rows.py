@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError
 
 from acclimate.config import Section
 from acclimate.config.flat import to_config
+from acclimate.config.method import method_name
 from acclimate.config.presets import flatten
 from acclimate.errors import InputError
 from acclimate.job.config_file import with_absolute_paths
@@ -37,12 +38,9 @@ class Row:
     swept: str | None = None
 
     @property
-    def name(self) -> str:
-        return Path(self.method).name
-
-    @property
     def title(self) -> str:
-        return self.name if self.variant is None else f"{self.name}, {self.variant}"
+        name = method_name(self.method)
+        return name if self.variant is None else f"{name}, {self.variant}"
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Side = Annotated[int, Field(ge=32, le=16384)]
+LARGEST_SIDE = 16384
+Side = Annotated[int, Field(ge=32, le=LARGEST_SIDE)]
 Task = Literal["detection", "classification"]
 LossTerm = Literal["objectness", "rpn_box", "class", "roi_box", "box", "giou"]
 

@@ -32,6 +32,11 @@ STUDENT_PREFIXES = (
 _STUDENT_KEYS = tuple(f"student.{key}" for key in KEYS if key.startswith(STUDENT_PREFIXES))
 
 
+def option_of(role: str) -> str:
+    """The command's option for one of `DATA_KEYS`."""
+    return f"--{role.replace('_', '-')}"
+
+
 def _family_of(flat: Mapping[str, Any]) -> str:
     """Until a model's preset names it, the likeliest family that has all the detector's settings."""
     asked = {key for key in flat if key.startswith("detector.")}
@@ -61,10 +66,9 @@ def to_config(flat: Mapping[str, Any]) -> Config:
         (nested.setdefault(section, {}) if dot else nested)[name or section] = value
     if student := {key: value for key, value in nested.pop("student", {}).items() if (key, value) != ("model", None)}:
         try:
-            values = as_json(to_config(student))
+            nested["student"] = checked(student)
         except InputError as error:
             raise InputError(str(error).replace("The setting ", "The setting student.")) from None
-        nested["student"] = {key: values[key] for key in student}
     family = nested.setdefault("detector", {})["family"] = _family_of(flat)
     try:
         return Config.model_validate(nested)
@@ -76,6 +80,12 @@ def to_config(flat: Mapping[str, Any]) -> Config:
 
 def as_json(config: Config) -> dict[str, Any]:
     return flatten(config.model_dump(mode="json"))
+
+
+def checked(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The same settings, with their values as `as_json` gives them."""
+    values = as_json(to_config(flat))
+    return {key: values[key] for key in flat if key in values}
 
 
 def without_target(values: Mapping[str, Any]) -> dict[str, Any]:

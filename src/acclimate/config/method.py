@@ -1,11 +1,17 @@
 """The parts that a method is made of."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from acclimate.config.augment import Augmentation
 from acclimate.config.base import LossTerm, Section, Share
+
+
+def method_name(method: str) -> str:
+    """Of a user's file, its name without the folder."""
+    return Path(method).name
 
 
 class Stage(Section):

@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from acclimate.config.augment import Augment
-from acclimate.config.base import Section, Side, Task
+from acclimate.config.base import LARGEST_SIDE, Section, Side, Task
 from acclimate.config.families import AnySpec
 from acclimate.config.keys import STAGES, StageName
-from acclimate.config.method import Align, Distill, Stage
+from acclimate.config.method import Align, Distill, Stage, method_name
 from acclimate.config.optimizer import Optimizer
 from acclimate.config.rcnn import RcnnSpec
 from acclimate.config.selection import Scale, Selection
@@ -81,8 +81,7 @@ class Config(Section):
 
     @property
     def method_name(self) -> str:
-        """Of a user's file, its name without the folder."""
-        return Path(self.method).name
+        return method_name(self.method)
 
     @property
     def has_own_objectives(self) -> bool:
@@ -169,7 +168,7 @@ class Config(Section):
         size = self.image_size
         if stage == "adapt" and self.scale.zoom > 1:
             size = max(size, min(32 * round(size * self.scale.zoom / 32), self.scale.largest_size or size))
-        return {"image_size": size, "max_side": min(16384, round(self.max_side * size / self.image_size))}
+        return {"image_size": size, "max_side": min(LARGEST_SIDE, round(self.max_side * size / self.image_size))}
 
     def growth_of(self, stage: StageName) -> float:
         """How many times the pixels its images have."""

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from acclimate.config import Config, StageName
+from acclimate.evaluation.scores import headline
 from acclimate.files import write_text
-from acclimate.job.folder import Plan, RunFolder
-from acclimate.reporting.scored import Scored, headline
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
+from acclimate.reporting.scored import Scored
 from acclimate.reporting.summary import Delivered, Scores, Size, Summary
 from acclimate.selection.wording import evidence_of, rule_of, warnings_of
 from acclimate.training.log import read_log

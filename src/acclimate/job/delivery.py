@@ -13,7 +13,8 @@ from acclimate.data.batch import Images
 from acclimate.data.records import ImageSet
 from acclimate.deploy.model import Model
 from acclimate.files import atomic_write
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.models.protocol import Detector
 from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
 from acclimate.objectives.norms import estimate_statistics

@@ -10,7 +10,8 @@ import torch
 from acclimate.config import Config
 from acclimate.data.run_data import RunData
 from acclimate.evaluation.detection import best_threshold
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.job.scoring import score_model, shared_model
 from acclimate.job.start import has_source_only_model
 from acclimate.models.cost import flops, latency, parameters

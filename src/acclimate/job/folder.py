@@ -1,67 +1,20 @@
-"""The run folder: who may write to it, and the plan that a resumed run is held to."""
+"""The run folder: its files, and who may write to it."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
-from acclimate.config import Config, Section
 from acclimate.data.label_files import read_head
 from acclimate.errors import InputError
 from acclimate.files import locked, remove_unfinished_writes, write_text
 from acclimate.job.config_file import HEADER, config_text
-from acclimate.models.store import MODEL_FILE, ModelInfo
+from acclimate.job.plan import RUN_FORMAT_VERSION, Plan
+from acclimate.job.versioned import versioned_json
+from acclimate.models.store import MODEL_FILE
 from acclimate.reporting.summary import Summary
-from acclimate.selection.records import Choice, Survey
 from acclimate.training.checkpoints import Checkpoints
-
-RUN_FORMAT_VERSION = 4
-
-
-class Plan(Section):
-    """All that was settled before the first step. `given` is what the user asked for; `data` has a digest per set.
-
-    `pupils` are the smaller models that learn from `model`, the student last. `survey` and `choice` are added
-    when adaptation begins and when it has ended.
-    """
-
-    format_version: int = RUN_FORMAT_VERSION
-    given: dict[str, Any]
-    config: Config
-    reasons: dict[str, str]
-    model: ModelInfo
-    pupils: tuple[ModelInfo, ...] = ()
-    data: dict[str, str]
-    warnings: list[str]
-    survey: Survey | None = None
-    choice: Choice | None = None
-
-    @property
-    def models(self) -> tuple[ModelInfo, ...]:
-        return self.model, *self.pupils
-
-    @property
-    def adapts(self) -> bool:
-        """Whether it has a second stage, and the survey has not called that off."""
-        return self.config.steps > 0 and (self.survey is None or self.survey.adapts)
-
-    @property
-    def spends_adaptation_on_source(self) -> bool:
-        """With nothing to adapt to, a model of the run's own goes on learning. One that was given stays as it is."""
-        is_own = self.config.burn_in_steps > 0 and not self.config.has_student
-        return is_own and self.survey is not None and not self.survey.adapts
-
-    @property
-    def source_only_steps(self) -> int:
-        return self.config.burn_in_steps + self.config.steps * self.spends_adaptation_on_source
-
-    @property
-    def adapted_steps(self) -> int:
-        """Those of the delivered model, once the run has ended."""
-        return self.config.steps if self.choice is None else self.choice.step
 
 
 class RunFolder:
@@ -143,15 +96,11 @@ class RunFolder:
     def read_plan(self) -> Plan | None:
         if not self._plan.exists():
             return None
-        try:
-            content = json.loads(self._plan.read_bytes())
-            if content["format_version"] > RUN_FORMAT_VERSION:
-                raise InputError(f"{self.path}: run format {content['format_version']} needs a newer Acclimate.")
+        remedy = f"Repeat the run with --config {self.config}."
+        with versioned_json(self._plan, "format_version", RUN_FORMAT_VERSION, remedy) as content:
             if content["format_version"] == 1:  # Its optimiser state has no groups without weight decay.
                 content["config"]["optimizer"]["decay_norms"] = True
             return Plan.model_validate(content | {"format_version": RUN_FORMAT_VERSION})
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, ValidationError):
-            raise InputError(f"{self._plan} is damaged. Repeat the run with --config {self.config}.") from None
 
     def write_plan(self, plan: Plan) -> None:
         write_text(self._plan, plan.model_dump_json(indent=2))

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.config import StageName
-from acclimate.config.flat import as_json, to_config
+from acclimate.config.flat import as_json, checked
 from acclimate.data.run_data import RunData
 from acclimate.job.budget import plan_minutes
 from acclimate.job.fingerprints import fingerprints
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
 from acclimate.job.networks import starting_models
+from acclimate.job.plan import Plan
 from acclimate.job.request import Request
 from acclimate.job.resolve import resolve
 from acclimate.job.schedule import derive_schedule, derive_steps
@@ -80,9 +81,8 @@ def begin(request: Request, folder: RunFolder, world: World, lock: Callable[[], 
 
 def _users_own(settings: Settings, request: Request) -> dict[str, Any]:
     """What an earlier run had derived is left out, unless this one has changed it: a resume may ask for it again."""
-    asked, settled = as_json(to_config(settings.given)), as_json(settings.config)
-    taken_over = {key for key in request.inherited if asked.get(key) == settled.get(key)}
-    return {key: asked[key] for key in settings.given if key in asked and key not in taken_over}
+    asked, settled = checked(settings.given), as_json(settings.config)
+    return {key: value for key, value in asked.items() if key not in request.inherited or value != settled.get(key)}
 
 
 def resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> Prepared:

@@ -6,7 +6,8 @@ from acclimate.config import Config
 from acclimate.config.flat import as_json
 from acclimate.data.run_data import RunData
 from acclimate.files import write_text
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.reporting.curves import make_curves, whole_entries
 from acclimate.reporting.evidence import Evidence, evidence_in, printable
 from acclimate.reporting.gathering import fill

@@ -7,11 +7,12 @@ from pathlib import Path
 import torch
 
 from acclimate.config import Config
-from acclimate.config.flat import to_config
+from acclimate.config.flat import option_of, to_config
 from acclimate.errors import InputError
 from acclimate.hardware import choose_device
 from acclimate.job.config_file import merge_request
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.job.reporting import derived_settings, write_page
 from acclimate.job.reporting_inputs import StoredInputs
 from acclimate.reporting.curves import make_curves, whole_entries
@@ -63,7 +64,7 @@ def _config(folder: RunFolder, plan: Plan | None, moved: Mapping[str, Path]) -> 
         raise InputError(f"{folder.path} is not the folder of a run. Pass {hint}.")
     config = plan.config if plan else to_config(merge_request({}, folder.config).given)
     for role, path in moved.items():
-        option = f"--{role.replace('_', '-')}"
+        option = option_of(role)
         if getattr(config, role) is None:
             raise InputError(
                 f"{option} says where a run's data has moved, but {folder.path} had no {option}. Leave it out. "

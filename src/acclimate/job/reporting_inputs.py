@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 
 from acclimate.config import Config, StageName
+from acclimate.config.flat import option_of
 from acclimate.data.data_set import DataSet
 from acclimate.data.probing import ImageProbe
 from acclimate.data.reading import read_images
 from acclimate.data.records import ImageSet, LabelledSet
-from acclimate.data.run_data import RunData
-from acclimate.data.splits import Split
+from acclimate.data.run_data import SPLITS_BY_ROLE, RunData, fingerprint
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError
 from acclimate.job.delivery import delivered_so_far
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.job.resolve import read_data
 from acclimate.job.scoring import score_model
 from acclimate.job.start import has_source_only_model
@@ -31,11 +31,6 @@ from acclimate.training.feed import Feed
 from acclimate.training.world import World
 
 _SAMPLE = {"detection": 48, "classification": 200}
-_SPLITS: dict[str, tuple[Split, ...]] = {
-    "source": ("train",),
-    "source_val": ("val", "test"),
-    "target_test": ("test", "val"),
-}
 
 
 class StoredInputs:
@@ -97,13 +92,13 @@ class StoredInputs:
         config = self._config
         for role in ("source", "source_val", "target", "target_test"):
             if path := getattr(config, role):
-                option = f"--{role.replace('_', '-')}"
+                option = option_of(role)
                 with self._attempt(role, f"The run's {option} cannot be read"):
                     if not path.exists():
                         raise InputError(f"{path} is gone. If it has moved, pass its new place as {option}.")
                     self._sets[role] = (
-                        DataSet(path, config.class_map, self._probe, silence).read_for(*_SPLITS[role])
-                        if role in _SPLITS
+                        DataSet(path, config.class_map, self._probe, silence).read_for(*SPLITS_BY_ROLE[role])
+                        if role in SPLITS_BY_ROLE
                         else read_images(path, silence, self._probe)
                     )
         if config.source_val is None and "source" in self._absent:
@@ -135,8 +130,7 @@ class StoredInputs:
                 return build_feed(self._config, RunData(source, None, target, None, {}), model.classes)
         return None
 
-    def _require_unchanged(self, role: str, data: Any) -> None:
-        """Only the plan knows what the data was. A set's digest does not depend on its role."""
-        digest = RunData(data, None, None, None, self._probe.facts).fingerprints()["source"]
-        if self._plan and digest != self._plan.data.get(role):
-            raise InputError(f"the data of --{role.replace('_', '-')} has changed since the run.")
+    def _require_unchanged(self, role: str, data: LabelledSet | ImageSet) -> None:
+        """Only the plan knows what the data was."""
+        if self._plan and fingerprint(data, self._probe.facts) != self._plan.data.get(role):
+            raise InputError(f"the data of {option_of(role)} has changed since the run.")

@@ -1,7 +1,7 @@
 """From a request to its settings, its starting model and its data, without touching a run folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 from acclimate.config import Config
@@ -10,7 +10,6 @@ from acclimate.data.data_set import DataSet
 from acclimate.data.messages import count
 from acclimate.data.overlap import count_copies
 from acclimate.data.probing import ImageProbe
-from acclimate.data.pseudo_labels import read_pseudo_labels
 from acclimate.data.run_data import RunData, read_run_data
 from acclimate.job import rules
 from acclimate.job.effects import require_effect
@@ -25,7 +24,7 @@ from acclimate.terminal import silence
 from acclimate.training.world import World
 
 _TOLERATED_ROUNDING = 0.08
-_DATA_OPTIONS = {*DATA_KEYS, "class_map", "drop_empty_source"} - {"pseudo_labels"}
+_DATA_OPTIONS = {*DATA_KEYS, "class_map", "drop_empty_source"}
 
 
 @dataclass(frozen=True)
@@ -66,11 +65,8 @@ def resolve(
 def read_data(config: Config, world: World) -> RunData:
     """A recipe names the target's labels for every method, but they are opened only for one that trains on them."""
     options = config.model_dump(include=_DATA_OPTIONS - ({"target_labels"} if config.labels == "source" else set()))
-    data = read_run_data(**options, seed=config.seed, notify=world.notify)
-    if config.pseudo_labels is None or data.target is None:
-        return data
-    how = config.class_map, config.distill.outside_threshold, world.notify
-    return replace(data, pseudo_labels=read_pseudo_labels(config.pseudo_labels, data.target, data.source, *how))
+    threshold = config.distill.outside_threshold
+    return read_run_data(**options, outside_threshold=threshold, seed=config.seed, notify=world.notify)
 
 
 def _warn_of_leaks(settings: Settings, data: RunData) -> None:

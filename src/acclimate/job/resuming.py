@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
-from acclimate.config.flat import DATA_KEYS, PATH_KEYS, as_json, to_config
+from acclimate.config.flat import DATA_KEYS, PATH_KEYS, as_json, option_of, to_config
 from acclimate.data.run_data import RunData
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
 from acclimate.job.fingerprints import fingerprints
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.job.schedule import SCHEDULE_KEYS
 
 _REMEDY = "Resume with what the run started with, or start a new run with another --out."
@@ -49,7 +50,7 @@ def require_same_data(plan: Plan, data: RunData, config: Config, folder: RunFold
             raise InputError(f"Cannot resume {folder.path}: the files of {key} have changed. {_REMEDY}")
     for role in DATA_KEYS:
         if now.get(role) != plan.data.get(role):
-            option, path = f"--{role.replace('_', '-')}", getattr(config, role) or config.source
+            option, path = option_of(role), getattr(config, role) or config.source
             change = f"the images or labels of {option} ({path}) have changed"
             if role not in now or role not in plan.data:
                 change = f"the run {'had a' if role in plan.data else 'had no'} {option}"

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 
+from acclimate.config.base import LARGEST_SIDE
 from acclimate.config.presets import BaseRate
 from acclimate.data.batch import CANVAS_MULTIPLE
 from acclimate.data.records import LabelledSet
@@ -64,7 +65,7 @@ def _derive_image_size(settings: Settings, source: LabelledSet, device: torch.de
     )
     settings.derive("image_size", CANVAS_MULTIPLE * round(size / CANVAS_MULTIPLE), reason)
     aspect = np.clip(np.median(sizes.max(1) / sizes.min(1)), 2, 4)
-    max_side = min(16384, round(aspect * settings.config.image_size))
+    max_side = min(LARGEST_SIDE, round(aspect * settings.config.image_size))
     settings.derive("max_side", max_side, "twice the short side, or more for panoramas")
 
 

@@ -4,10 +4,8 @@ from pathlib import Path
 
 from acclimate.data.records import ImageSet, LabelledSet, Predictions
 from acclimate.deploy.model import Model
-from acclimate.evaluation.classification import score_classes
-from acclimate.evaluation.detection import score_detections
+from acclimate.evaluation.scores import AnyScores, score
 from acclimate.models.store import load_model
-from acclimate.reporting.scored import AnyScores
 from acclimate.training.world import World
 
 
@@ -23,10 +21,6 @@ def predict_on(model: Model, images: ImageSet, world: World, title: str = "") ->
     return model.as_predictions(images, [result for share in shares for result in share])
 
 
-def score_predictions(truth: LabelledSet, found: Predictions) -> AnyScores:
-    return score_detections(truth, found) if truth.task == "detection" else score_classes(truth, found)
-
-
 def score_model(model: Model, truth: LabelledSet, world: World, title: str = "") -> tuple[Predictions, AnyScores]:
     found = predict_on(model, truth.images, world, title)
-    return found, score_predictions(truth, found)
+    return found, score(truth, found)

@@ -9,6 +9,7 @@ from acclimate.config import STEP_KEYS, Config, StageName
 from acclimate.config.flat import as_json, to_config, without_target
 from acclimate.deploy.model import Model
 from acclimate.errors import InputError, Interrupted
+from acclimate.evaluation.scores import headline
 from acclimate.job.delivery import as_saved, deliver_adapted, deliver_unadapted, unadapted
 from acclimate.job.folder import RunFolder
 from acclimate.job.networks import trainer_for
@@ -22,7 +23,6 @@ from acclimate.job.selecting.trial import Trial
 from acclimate.job.selecting.watch import Watch
 from acclimate.models.protocol import Detector
 from acclimate.models.store import StoredModel, save_model
-from acclimate.reporting.scored import headline
 from acclimate.selection.records import Choice
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.training.log import StepLog

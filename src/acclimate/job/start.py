@@ -14,12 +14,7 @@ from acclimate.importing.checkpoint import import_checkpoint
 from acclimate.job.families import FAMILIES, PUBLISHERS
 from acclimate.job.settings import Settings
 from acclimate.job.terms import fit_method
-from acclimate.models.store import (
-    StoredModel,
-    load_model,
-    saved_by_us,
-    tensor_names,
-)
+from acclimate.models.store import StoredModel, load_model, saved_by_us, tensor_names
 
 
 @dataclass(frozen=True)
@@ -47,12 +42,15 @@ def stored_start(config: Config) -> StoredModel | None:
         return PUBLISHERS[config.weights].published(config) if config.weights in PUBLISHERS else None
     file = Path(config.weights)
     try:
-        is_ours, names = saved_by_us(file), tensor_names(file)
+        is_ours = saved_by_us(file)
     except InputError:
         if file.is_dir() or file.suffix == ".safetensors":
             raise
         return import_checkpoint(file)
-    return load_model(file) if is_ours else import_checkpoint(file) if any("roi_heads." in n for n in names) else None
+    if is_ours:
+        return load_model(file)
+    is_whole_detector = any("roi_heads." in name for name in tensor_names(file))
+    return import_checkpoint(file) if is_whole_detector else None
 
 
 def apply_model(settings: Settings, device_type: str) -> Start:

@@ -6,6 +6,7 @@ from functools import partial
 from acclimate.config import Config
 from acclimate.data.records import Category, ImageSet, pooled
 from acclimate.data.run_data import RunData
+from acclimate.data.writers.base import require_outside
 from acclimate.errors import InputError, Interrupted
 from acclimate.job.folder import RunFolder
 from acclimate.job.networks import in_model_classes
@@ -61,10 +62,8 @@ def translate_if_needed(settings: Settings, data: RunData, folder: RunFolder, wo
             "pass its folders with --set translation.source=... translation.target=..."
         )
     for option, images in (("--source", config.source), ("--target", config.target)):
-        if images and folder.path.resolve().is_relative_to(images.resolve()):
-            raise InputError(
-                f"--out {folder.path} lies in {option}, so the copies would join its images. Choose another."
-            )
+        if images:
+            require_outside("--out", folder.path, images, option)
     translate = partial(
         translate_sets,
         source_to_translate(config, data),

@@ -48,7 +48,9 @@ class Judge:
     def checks(self, readings: Sequence[Reading]) -> list[Check]:
         """The first reading is the source-only model's. Only candidates without a fault vote in the consensus."""
         checks = [self.check(reading, readings[0]) for reading in readings]
-        sound = (of.target for of, check in zip(readings, checks, strict=True) if of.target and not check.fault)
+        sound = [of.target for of, check in zip(readings, checks, strict=True) if of.target and not check.fault]
+        if any(check.doubt and not check.fault for check in checks):  # Its vote would undo the overruling.
+            del sound[0]
         voters = [self._without_rare(self._counted(found)) for found in sound]
         for reading, check in zip(readings, checks, strict=True):
             check.consensus = consensus(voters, reading.target, self.task) if reading.target else None

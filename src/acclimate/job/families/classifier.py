@@ -5,6 +5,7 @@ import timm
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from acclimate.config import ClassifierSpec
+from acclimate.config.base import LARGEST_SIDE
 from acclimate.data.records import LabelledSet
 from acclimate.errors import InputError
 from acclimate.job.facts import BoxFacts
@@ -49,7 +50,7 @@ def derive_image_size(settings: Settings, source: LabelledSet) -> None:
     if settings.is_open("image_size"):
         settings.derive("image_size", own if takes_size(spec, own) else usual, reason)
     require_size(settings)
-    longest = min(16384, 4 * settings.config.image_size)
+    longest = min(LARGEST_SIDE, 4 * settings.config.image_size)
     settings.derive("max_side", longest, "a longer image is held at a lower resolution")
 
 

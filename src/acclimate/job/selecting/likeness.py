@@ -114,10 +114,11 @@ def _look_alike(source: ImageSet, target: ImageSet, start: Trial) -> bool:
     """Whether the mean features of the two sets are mixed. Few images could seem so by chance."""
     model, count = start.model, min(len(source), len(target))
 
-    @torch.no_grad()
     def means(images: ImageSet) -> NDArray[np.float32]:
-        maps = (model.detector.maps(model.detector.features(batch)) for batch in model.inputs(images.paths[:count]))
-        return torch.cat([torch.cat([of.mean((2, 3)) for of in levels], 1) for levels in maps]).cpu().numpy()
+        with model.predicting() as network:
+            maps = (network.maps(network.features(batch)) for batch in model.inputs(images.paths[:count]))
+            vectors = [torch.cat([of.mean((2, 3), dtype=torch.float32) for of in levels], 1) for levels in maps]
+        return torch.cat(vectors).cpu().numpy()
 
     if count < _FEWEST_TO_SEPARATE:
         return False

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from acclimate.data.records import ImageSet, Predictions
 from acclimate.deploy.model import Model
 from acclimate.evaluation.label_free import confidence_levels
-from acclimate.job.scoring import predict_on, score_predictions
+from acclimate.evaluation.scores import headline, score
+from acclimate.job.scoring import predict_on
 from acclimate.job.selecting.panel import Panel
 from acclimate.models.store import StoredModel
-from acclimate.reporting.scored import headline
 from acclimate.training.world import World
 
 
@@ -34,12 +34,12 @@ class Trial:
 
     @cached_property
     def source_score(self) -> float:
-        return headline(score_predictions(self.panel.source, self.on_source))
+        return headline(score(self.panel.source, self.on_source))
 
     @cached_property
     def target_val_score(self) -> float | None:
         truth = self.panel.target_val
-        return headline(score_predictions(truth, self.predict(truth.images))) if truth else None
+        return headline(score(truth, self.predict(truth.images))) if truth else None
 
     @cached_property
     def levels(self) -> NDArray[np.float64]:

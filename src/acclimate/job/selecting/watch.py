@@ -1,6 +1,7 @@
 """The candidates of a run while it adapts: each is saved, tried on a few images, and judged."""
 
-from acclimate.job.folder import Plan, RunFolder
+from acclimate.job.folder import RunFolder
+from acclimate.job.plan import Plan
 from acclimate.job.scoring import shared_model
 from acclimate.job.selecting.trial import Trial
 from acclimate.models.store import StoredModel, save_model
