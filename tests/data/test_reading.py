@@ -57,6 +57,17 @@ def test_paths_that_hold_no_data_are_refused(tmp_path):
     assert "<annotations>" in refusal(put(tmp_path / "annotations.xml", "<annotations/>"))
 
 
+def test_a_near_miss_is_answered_with_what_was_meant(tmp_path):
+    put_image(tmp_path / "site/p.jpg")
+    labels = put(tmp_path / "site.json", coco({"p": SCENE["p"]}))
+    assert "Did you mean site.json?" in refusal(tmp_path / "site.jsn")
+    assert "neither labels" in refusal(put(tmp_path / "notes.txt", "Taken in May."))
+    with pytest.raises(InputError, match=r"no labels were found\. Did you mean site\.json"):
+        read_labelled(tmp_path / "site", quiet)
+    with pytest.raises(InputError, match="Did you mean owl"):
+        read_labelled(labels, quiet, {"owls": "bird"})
+
+
 def test_labels_have_no_say_in_which_images_are_read(tmp_path):
     document = coco() | {"annotations": [{"bbox": "broken"}], "categories": 7}
     document["images"][0].update(id="first", width=1)
@@ -143,7 +154,8 @@ def test_a_results_list_uses_the_ids_of_the_labels(tmp_path):
     ("content", "expected"),
     [
         ([{"image_id": 1, "category_id": 0, "bbox": [1, 1, 2, 2], "score": 1}], "category_id 0"),
-        (coco(), "score is missing"),
+        (coco(), "none of its boxes has a score"),
+        ([coco()["annotations"][0] | score for score in ({"score": 1}, {})], r"\[1\]: the score is missing"),
         (coco({"other": []}), "none of its images"),
         (coco({"a/p": [], "b/p": []}), "ambiguous"),
     ],

@@ -43,7 +43,8 @@ def zoo_contents(state):
 
 
 def fill(model):
-    model.load_state_dict(seeded.weights({name: tensor.shape for name, tensor in model.state_dict().items()}))
+    shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
+    model.load_state_dict(seeded.weights(shapes), assign=True)
     return model.eval()
 
 

@@ -9,10 +9,12 @@ from importing.cases import FEW_CANDIDATES, assert_same, fill, prefixed, small_t
 from PIL import Image
 from safetensors.torch import load_file
 from torchvision.models.detection import fasterrcnn_resnet50_fpn, fasterrcnn_resnet50_fpn_v2
+from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.ops import FrozenBatchNorm2d
 from torchvision.transforms.functional import to_tensor
 
 import acclimate
+from acclimate.deploy.model import Model
 from acclimate.importing.checkpoint import import_checkpoint
 from acclimate.importing.foreign import read_foreign
 from acclimate.importing.from_torchvision import torchvision_layout
@@ -28,14 +30,16 @@ def their_detections(model, path):
     return torch.cat([found["boxes"], found["scores"][:, None], found["labels"][:, None] - 1], 1).numpy()
 
 
-def test_the_second_version(images, saved, tmp_path):
-    model = fill(fasterrcnn_resnet50_fpn_v2(weights_backbone=None, num_classes=4, rpn_pre_nms_top_n_test=12, **SIZES))
-    out = tmp_path / "model.safetensors"
+def test_the_second_version(images, saved):
+    with torch.device("meta"):  # Drawing its first weights would take longer than the comparison.
+        model = fasterrcnn_resnet50_fpn_v2(weights_backbone=None, num_classes=4, rpn_pre_nms_top_n_test=12, **SIZES)
+    anchors = model.rpn.anchor_generator
+    model.rpn.anchor_generator = AnchorGenerator(anchors.sizes, anchors.aspect_ratios)
     classes = ["__background__", "cat", "dog", "fox"]
-    info = acclimate.import_(saved(model.state_dict()), out=out, classes=classes, set=OUR_SIZES)
-    assert info.architecture.name == "rcnn-r50"
-    assert [(category.name, category.id) for category in info.classes] == [("cat", 1), ("dog", 2), ("fox", 3)]
-    for path, found in zip(images, acclimate.load(out, device="cpu").predict(images, 0), strict=True):
+    ours = import_checkpoint(saved(fill(model).state_dict()), classes, settings=OUR_SIZES)
+    assert ours.info.architecture.name == "rcnn-r50"
+    assert [(category.name, category.id) for category in ours.info.classes] == [("cat", 1), ("dog", 2), ("fox", 3)]
+    for path, found in zip(images, Model(ours, torch.device("cpu")).predict(images, 0), strict=True):
         assert_same(found, their_detections(model, path))
 
 

@@ -155,7 +155,8 @@ def test_without_a_download_the_last_epoch_is_kept_unless_a_network_was_named(se
 
     monkeypatch.setattr(fid.timm, "create_model", offline)
     with pytest.raises(InputError, match="resnet34"):
-        translate(**sets, out=tmp_path, **TINY, fid_network="resnet34")
+        translate(**sets, out=tmp_path / "refused", **TINY, fid_network="resnet34")
+    assert not any(tmp_path.iterdir())
     images = [read_images(path, print) for path in sets.values()]
     summary = translate_sets(*images, tmp_path, steps=2, seconds=600, seed=0, device=CPU, width=4)
     assert (summary.chosen_step, summary.fid) == (2, ())

@@ -5,10 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acclimate.commands.arguments import checked
+
 if TYPE_CHECKING:
     from acclimate.data.checking import CheckReport
 
 
+@checked
 def check(
     data: Path | str, *, save_coco: Path | str | None = None, class_map: list[str] | dict[str, str | None] | None = None
 ) -> CheckReport:

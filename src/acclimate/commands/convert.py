@@ -5,10 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from acclimate.commands.arguments import checked
+
 if TYPE_CHECKING:
     from acclimate.models.store import ModelInfo
 
 
+@checked
 def import_(
     checkpoint: Path | str,
     *,

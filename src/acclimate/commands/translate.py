@@ -6,10 +6,13 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from acclimate.commands.arguments import checked
+
 if TYPE_CHECKING:
     from acclimate.translation.record import TranslationSummary
 
 
+@checked
 def translate(
     *,
     source: Path | str,
@@ -32,9 +35,9 @@ def translate(
     Parameters
     ----------
     source
-        A folder of images, or a data set, whose labels are then not read.
+        Images of one domain: a folder, or a data set, whose labels are then not read.
     target
-        The same, from the other domain.
+        Images of the other domain: a folder, or a data set.
     out
         The folder for the copies. The same command goes on with an unfinished one, and reuses a finished one.
     epochs

@@ -85,11 +85,6 @@ def assemble_labelled(
     return data
 
 
-def class_names_in(draft: Draft) -> list[str]:
-    """The draft's classes before any mapping."""
-    return list(draft.classes())
-
-
 def _merge_entries(drafts: Sequence[Draft], path: Path) -> tuple[list[ImageEntry], list[NDArray[np.int64]]]:
     """All images with distinct ids, and where each draft's images went: -1 for one that an earlier split has."""
     entries: list[ImageEntry] = []

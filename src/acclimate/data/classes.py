@@ -6,7 +6,7 @@ from itertools import count
 from acclimate.data.messages import Notify, quoted
 from acclimate.data.records import Category, LabelledSet
 from acclimate.data.values import tidy_name
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 
 ClassMap = Mapping[str, str | None]
 
@@ -38,6 +38,7 @@ def require_known_names(class_map: ClassMap, names: Iterable[str]) -> None:
     if unknown := [name for name in class_map if name not in names and name != _OTHERS]:
         raise InputError(
             f"--class-map: no label file has a class {quoted(unknown)}. Use the names as typed there: {quoted(names)}."
+            + did_you_mean(unknown[0], names)
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.file_kinds import Kind, kind_of, label_files_by_kind
 from acclimate.data.finder import ImageFinder, finder_for
-from acclimate.data.folders import is_file, is_folder, is_image, list_files, name_within
+from acclimate.data.folders import is_file, is_folder, is_image, list_files, name_within, similar_path
 from acclimate.data.formats import (
     box_table,
     cityscapes,
@@ -38,7 +38,7 @@ def find_layout(path: Path) -> Layout:
     if is_folder(path):
         return _folder_layout(path)
     if not is_file(path):
-        raise InputError(f"{path}: there is no such file or folder. Check the path.")
+        raise InputError(f"{path}: there is no such file or folder. Check the path.{similar_path(path)}")
     return _file_layout(path)
 
 
@@ -72,7 +72,8 @@ def _file_layout(file: Path) -> Layout:
             return voc.find_list_layout(file)
         if yolo.is_image_list(file):
             return yolo.find_list_layout(file)
-        return yolo.find_folder_layout([file], finder_for(file), file)
+        if (finder := finder_for(file)).by_stem(file) or starts_like_labels(file):
+            return yolo.find_folder_layout([file], finder, file)
     remedy = "Unpack it first" if suffix in (".zip", ".tar", ".gz", ".tgz", ".7z") else "Convert it"
     raise InputError(
         f"{file}: neither labels in COCO, YOLO, Pascal VOC, labelme or CSV form nor a JPEG, PNG, TIFF, BMP or WebP "
@@ -112,6 +113,8 @@ def _layout_without_label_files(files: list[Path], folder: Path) -> Layout:
             return replace(classified, notices=(*layout.notices, *classified.notices))
     except NotClasses as doubt:
         return replace(layout, doubt=str(doubt))
+    if beside := next(filter(is_file, (Path(f"{folder}{suffix}") for suffix in _OTHER_LABEL_SUFFIXES)), None):
+        layout = replace(layout, doubt=f"Did you mean {beside.name}, which lies beside this folder?")
     if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
         return _with_notice(layout, f"Found no labels of a known form in {some(unknown)}.")
     return layout

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.data.splits import split_called
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 
 # Left by archivers and file systems, or a data set's masks: no file in them is a picture of the scene.
 _SKIPPED_FOLDERS = (
@@ -82,6 +82,13 @@ def is_file(path: Path) -> bool:
 
 def is_folder(path: os.PathLike[str]) -> bool:
     return os.path.isdir(path)  # noqa: PTH112
+
+
+def similar_path(missing: Path) -> str:
+    """For a message about a path that is not there: a question that names the closest in its folder, or nothing."""
+    return did_you_mean(
+        missing.name, (path.name for path in missing.parent.glob("*")) if is_folder(missing.parent) else ()
+    )
 
 
 def absolute(path: Path) -> Path:

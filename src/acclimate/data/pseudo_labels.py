@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from acclimate.config import Task
 from acclimate.data.boxes import seem_fractions
 from acclimate.data.classes import ClassMap
+from acclimate.data.folders import similar_path
 from acclimate.data.formats.stated import Stated
 from acclimate.data.matching import match_images
 from acclimate.data.messages import Notify, count, quoted
@@ -17,16 +18,12 @@ from acclimate.errors import InputError
 from acclimate.terminal import silence
 
 
-def read_pseudo_labels(
-    path: Path, target: ImageSet, source: LabelledSet, class_map: ClassMap, threshold: float, notify: Notify
-) -> LabelledSet:
-    return pseudo_labels_from(open_pseudo_labels(path, source.task), target, source, class_map, threshold, notify)
-
-
 def open_pseudo_labels(path: Path, task: Task) -> Stated:
     """All that can be read and checked without the target's images. A label without a score counts as sure."""
     if not path.exists():
-        raise InputError(f"--pseudo-labels {path}: no such file. Pass another model's predictions on the target.")
+        raise InputError(
+            f"--pseudo-labels {path}: no such file. Pass another model's predictions on the target.{similar_path(path)}"
+        )
     if task == "detection" and is_results_list(path):
         raise InputError(
             f"--pseudo-labels {path}: a results list has only ids, which could stand for any images and classes. "

@@ -15,10 +15,12 @@ import torch
 from torch import Tensor
 from torch.serialization import MAGIC_NUMBER
 
+from acclimate.data.folders import similar_path
 from acclimate.errors import InputError
 from acclimate.importing.pickles import Call, HostilePickle, read_pickle
 from acclimate.models.store import read_safetensors, saved_by_us
 
+_SUFFIXES = (".pth", ".pt", ".pkl", ".safetensors")
 _STORAGE_TYPES = {
     **{"Double": torch.float64, "Float": torch.float32, "Half": torch.float16, "BFloat16": torch.bfloat16},
     **{"Long": torch.int64, "Int": torch.int32, "Short": torch.int16, "Char": torch.int8, "Byte": torch.uint8},
@@ -72,7 +74,7 @@ class Saved:
 def open_checkpoint(path: Path) -> Iterator[Saved]:
     """The format follows from the first bytes. Damage that shows within the block is reported too."""
     if not path.is_file():
-        raise InputError(f"{path}: no such file. Pass a checkpoint, such as model_final.pth.")
+        raise InputError(f"{path}: no such file. Pass a checkpoint, such as model_final.pth.{similar_path(path)}")
     try:
         with path.open("rb") as file:
             head = file.peek(64)
@@ -89,8 +91,9 @@ def open_checkpoint(path: Path) -> Iterator[Saved]:
     except InputError:
         raise
     except _DAMAGE as error:
+        remedy = "Copy it again" if path.suffix in _SUFFIXES else f"Pass a whole checkpoint: {', '.join(_SUFFIXES)}"
         raise InputError(
-            f"{path}: cannot be read as a whole PyTorch, pickle or safetensors file ({error}). Copy it again."
+            f"{path}: cannot be read as a whole PyTorch, pickle or safetensors file ({error}). {remedy}."
         ) from error
 
 

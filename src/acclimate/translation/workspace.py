@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -68,10 +68,19 @@ class Workspace:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with locked(self._state / "lock", self.path):
+        """A new folder goes again if the request is refused before there is a plan."""
+        is_new, lock = not self.path.exists(), self._state / "lock"
+        with locked(lock, self.path):
             for folder in {self.path, self._state, *(file.parent for file in self.copies(self.read_plan()))}:
                 remove_unfinished_writes(folder)
-            yield
+            try:
+                yield
+            finally:
+                if is_new and not self._plan.exists():
+                    with suppress(OSError):
+                        lock.unlink()
+                        self._state.rmdir()
+                        self.path.rmdir()
 
     def begin(self, plan: Plan) -> None:
         for file in (*self.copies(self.read_plan()), *self.checkpoints.all_files(), self._summary):

@@ -8,6 +8,7 @@ from acclimate.data.formats.stated import Stated, places
 from acclimate.data.messages import refuse
 from acclimate.data.records import BoxSet
 from acclimate.data.values import declared_size, number
+from acclimate.errors import InputError
 
 
 def read_whole(path: Path, unscored: float | None) -> Stated:
@@ -34,6 +35,11 @@ def read_results(path: Path, truth: BoxSet) -> Stated:
 
 def _with_boxes(stated: Stated, entries: list[dict[str, Any]], key: str, owner: str, unscored: float | None) -> Stated:
     """Boxes stay as they are: a bad one is the model's mistake."""
+    if unscored is None and entries and not any("score" in entry for entry in entries):
+        raise InputError(
+            f"{stated.path}: none of its boxes has a score, so it seems to hold labels. "
+            "Pass labels as DATA, and a model's boxes with their scores as --predictions."
+        )
     images, classes = places(stated.image_ids or ()), places(str(own_id) for _, own_id in stated.classes)
     problems = []
     for index, entry in enumerate(entries):

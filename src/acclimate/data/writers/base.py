@@ -1,4 +1,4 @@
-"""What the writers share: the record that they take, and a file that appears whole or not at all."""
+"""What the writers share: the record that they take, where they may write, and a file that appears only whole."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,11 +56,8 @@ def require_outside(option: str, folder: Path, images: Path, images_option: str 
 
 @contextmanager
 def text_file(path: Path) -> Iterator[TextIO]:
-    try:
-        with (
-            atomic_write(path) as temporary,
-            temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-        ):
-            yield file
-    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}). Give the path of a new file.") from None
+    with (
+        atomic_write(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
