@@ -2,15 +2,16 @@
 
     python benchmarks/counting.py SCRIPT [ARGUMENTS]
 
-Runs any training script, and prints as JSON the counts between the last two steps of its optimiser. It needs only
+Runs any training script until its optimiser's third step, and prints as JSON the counts since the second. It needs only
 PyTorch, so it runs in another project's environment too. Without a GPU, tensors say that they are not on the CPU, so
 the script takes the routes that it would take on one. Loader threads and processes are not counted.
 """
 
+import copy
 import json
 import runpy
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -94,16 +95,20 @@ def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] in ("-h", "--help"):
         sys.exit(__doc__)
     del sys.argv[0]
-    totals: list[tuple[int, Counter[str], Counter[str]]] = []
+    totals: dict[torch.optim.Optimizer, list[Counts]] = defaultdict(list)
+
+    def report_the_third_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+        totals[optimizer].append(copy.deepcopy(counts))
+        if len(totals[optimizer]) == 3:
+            before, after = map(vars, totals[optimizer][1:])
+            print(json.dumps({kind: dict((after[kind] - before[kind]).most_common()) for kind in after}))
+            sys.exit()
+
+    register_optimizer_step_pre_hook(_batch_like_a_gpu)
+    register_optimizer_step_post_hook(report_the_third_step)
     with counting_as_on_a_gpu() as counts:
-        register_optimizer_step_pre_hook(_batch_like_a_gpu)
-        register_optimizer_step_post_hook(
-            lambda optimizer, *_: totals.append((id(optimizer), counts.operators.copy(), counts.waits.copy()))
-        )
         runpy.run_path(sys.argv[0], run_name="__main__")
-    *_, (_, *before), (_, *after) = (total for total in totals if total[0] == totals[-1][0])
-    operators, waits = (dict((last - first).most_common()) for first, last in zip(before, after, strict=True))
-    print(json.dumps({"operators": operators, "waits": waits}))
+    sys.exit("The script took fewer than three steps.")
 
 
 if __name__ == "__main__":

@@ -76,6 +76,11 @@ class Boxes(PerImage):
         padded_corners[valid], padded_classes[valid] = np.concatenate(corners), np.concatenate(classes)
         return Boxes(*map(torch.from_numpy, (padded_corners, padded_classes, valid)))
 
+    def trimmed(self) -> Self:
+        """Without the padding that all images have at their end. The host waits to see how much that is."""
+        length = 1 + max(self.valid.any(0).nonzero().flatten().tolist(), default=0)
+        return self.map(lambda tensor: tensor[:, :length])
+
 
 @dataclass(frozen=True)
 class ScoredBoxes(Boxes):

@@ -10,7 +10,7 @@ import timm
 import torch
 from torch import Tensor
 
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 
 Weights = Mapping[str, Tensor]
 Colour = tuple[float, float, float]
@@ -23,8 +23,8 @@ def create(name: str, **options: Any) -> Any:
     """With random weights, unless the options bring some. The tag after a dot only names weights, and is ignored."""
     architecture = name.split(".")[0]
     if not timm.is_model(architecture) or ":" in name:
-        close = timm.list_models(f"*{architecture[:6]}*", pretrained=True)[:3] or ["resnet34.tv_in1k"]
-        raise InputError(f"detector.backbone: timm has no model '{name}'. Try one such as {', '.join(close)}.")
+        remedy = did_you_mean(architecture, timm.list_models()) or " Try one such as resnet34."
+        raise InputError(f"--model or detector.backbone: timm has no model '{name}'.{remedy}")
     try:
         return timm.create_model(architecture, **options)
     except (TypeError, RuntimeError, AssertionError, ValueError) as error:
