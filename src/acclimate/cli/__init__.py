@@ -41,7 +41,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # PyTorch's modules are a million objects that never die. Each full collection, and the exit, would visit them all.
+    # PyTorch's modules are 400,000 objects that never die. Each full collection, and the exit, would visit them all.
     gc.set_threshold(10_000, 10, 100)
     status = run(sys.argv[1:])
     gc.freeze()

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import acclimate
-from acclimate.commands.arguments import Argument, arguments_of, checked
+from acclimate.commands.arguments import Argument, arguments_of
 
 COMMANDS: dict[str, Callable[..., Any]] = {
     name: getattr(acclimate, name)
@@ -61,7 +61,7 @@ def _parameter(argument: Argument, group: Group | str) -> inspect.Parameter:
 
 def _command(name: str) -> Callable[..., None]:
     def command(*args: Any, **kwargs: Any) -> None:
-        result = checked(COMMANDS[name])(*args, **kwargs)
+        result = COMMANDS[name](*args, **kwargs)
         if name == "import":
             print(f"Wrote {result.architecture.name} to {kwargs['out']}", flush=True)
         elif name not in _TRAINING or _is_first_process():
