@@ -23,6 +23,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """The objects of torch and timm stay to the end, and searching them for garbage takes a fifth of a tiny run."""
     gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)

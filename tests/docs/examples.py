@@ -64,11 +64,9 @@ class Example:
         names_a_classifier = any(timm.is_model(self.value(option)) for option in ("--model", "--student"))
         return names_a_classifier or ":" in self.value("--recipe")
 
-    @property
-    def is_costly(self):
-        """Even at its shortest."""
-        has_outside_network = self.value("--model").startswith(("hf:", "rcnn:"))
-        return self.command in ("compare", "export") or "--recipe" in self.options or has_outside_network
+    def reads(self, path):
+        names = chain(self.paths, *(values for option, values in self.options.items() if option != "--out"))
+        return any(Path(name).is_relative_to(path) for name in names)
 
     def provide(self, scenes, run):
         """Make what the line reads, unless an earlier line has. Its kind follows from the option that names it."""

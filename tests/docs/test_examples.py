@@ -58,10 +58,11 @@ def test_the_readmes_workflow(scenes):
 
 @pytest.mark.parametrize("page", [page for page in PAGES[1:] if examples_of(page)], ids=lambda page: page.name)
 def test_a_pages_commands(page, scenes, finished, tmp_path, monkeypatch):
-    """A line can use what earlier ones wrote. One that writes to the same place starts afresh."""
-    for number, example in enumerate(examples_of(page)):
+    """Training and tracing are carried out only where a later line reads the result. All else is run whole."""
+    examples = examples_of(page)
+    for number, example in enumerate(examples):
         out = Path(example.value("--out"))
-        if out.name and out.exists() and "--resume" not in example.options:
+        if out.name and out.exists() and "--resume" not in example.options:  # An alternative to an earlier line.
             (tmp_path / str(number)).mkdir()
             monkeypatch.chdir(tmp_path / str(number))
         for code in blocks(page, "python", "yaml"):
@@ -69,7 +70,7 @@ def test_a_pages_commands(page, scenes, finished, tmp_path, monkeypatch):
                 Path(code.split()[1]).write_text(code)
         example.provide(scenes, finished)
         with monkeypatch.context() as patch, suppress(LongWork):
-            if example.is_costly:
+            if not any(later.reads(out) for later in examples[number + 1 :]):
                 patch.setattr(Trainer, "step", stop)
                 patch.setattr(torch.onnx, "export", stop)
             assert cli.run(example.shortened()) == 0, example
