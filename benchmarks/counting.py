@@ -3,12 +3,16 @@
     python benchmarks/counting.py SCRIPT [ARGUMENTS]
 
 Runs any training script until its optimiser's third step, and prints as JSON the counts since the second. It needs only
-PyTorch, so it runs in another project's environment too. Without a GPU, tensors say that they are not on the CPU, so
-the script takes the routes that it would take on one. Loader threads and processes are not counted.
+PyTorch and torchvision, so it runs in another project's environment too.
+
+The CPU stands in for a GPU: tensors say that they are not on it, so that the script takes the routes of a GPU. A wait
+is a read of values, a shape that depends on values, or a new tensor made of Python numbers. A read of a tensor that
+would stay on the host counts too, and a copy by `.to` does not. Loader threads and processes are not counted.
 """
 
 import copy
 import json
+import os
 import runpy
 import sys
 from collections import Counter, defaultdict
@@ -18,12 +22,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+import torchvision
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_SIMULATED = not torch.cuda.is_available()
-_READS = {torch.Tensor.tolist, torch.Tensor.numpy}
+_READS = {torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.cpu}
 # A copy from ordinary host memory waits for all that is queued before it.
 _UPLOADS = {torch.tensor, torch.as_tensor}
 
@@ -69,10 +73,10 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if _SIMULATED and function == torch.Tensor.is_cpu.__get__:
+        if function == torch.Tensor.is_cpu.__get__:
             return False
         is_upload = function in _UPLOADS and kwargs.get("device") is not None and not torch.is_tensor(args[0])
-        if is_upload or function in _READS:
+        if is_upload or function in (*_READS, torch.Tensor.new_tensor):
             self.counts.waits[function.__name__] += 1
         return function(*args, **kwargs)
 
@@ -95,6 +99,9 @@ def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] in ("-h", "--help"):
         sys.exit(__doc__)
     del sys.argv[0]
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # Only on a CPU does torchvision suppress one group at a time.
+    torchvision.ops.boxes._batched_nms_vanilla = torchvision.ops.boxes._batched_nms_coordinate_trick
     totals: dict[torch.optim.Optimizer, list[Counts]] = defaultdict(list)
 
     def report_the_third_step(optimizer: torch.optim.Optimizer, *_: Any) -> None:

@@ -8,7 +8,8 @@ twice as wide as high. COMMAND runs the authors' code on the same work. It is ca
 `seconds_per_step` and `peak_gb`. Each measurement is a process of its own, and the sides take turns.
 
 --count counts operator calls and waits for the device, in place of seconds. It puts `counting.py` before the word of
-COMMAND that ends in `.py`, and adds `--workers 1`, so that data is loaded outside the step.
+COMMAND that ends in `.py`, and adds `--workers 1`, so that data is loaded outside the step. Our side takes each domain
+in one micro-batch. The counts hardly depend on --size, so a small one will do.
 """
 
 import argparse

@@ -1,24 +1,29 @@
 """CUDA against the CPU, whose routes differ for convolution, ROIAlign, matching and suppression."""
 
 import copy
+import signal
 from dataclasses import astuple
 
+import numpy as np
 import pytest
+import step_cases
 import tiny
 import tiny_classifiers
 import torch
 from class_scenes import write_domains
 from families import detr, gaussian, yolo
-from tiny_runs import log_of
+from tiny_runs import log_of, options
 
 import acclimate
 from acclimate.config import Augment, Optimizer, Stage
 from acclimate.data.augment import augmented
 from acclimate.data.draws import random_bits
+from acclimate.errors import Interrupted
 from acclimate.hardware import autocast
 from acclimate.models.store import StoredModel, load_model, save_model
 from acclimate.objectives.distillation import Distillation
 from acclimate.objectives.supervised import Supervised
+from acclimate.training.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -111,10 +116,9 @@ def test_mixed_precision_steps(precision, optimizer):
         assert [name for name in tiny.gradients(student) if torch.equal(state[name], start[name])] == []
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
-def test_a_step_never_waits_for_the_gpu(precision, optimizer):
-    batches = [tiny.labelled_batch(), tiny.unlabelled_batch()]
-    trainer = tiny.trainer(tiny.detector(), device=GPU, precision=precision, optimizer=Optimizer(name=optimizer))
+@pytest.mark.parametrize("name", step_cases.CASES)
+def test_a_step_never_waits_for_the_gpu(name):
+    trainer, batches = step_cases.trainer_and_batches(name, device=GPU)
     trainer.step(batches)  # It fills the caches.
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -156,6 +160,27 @@ def test_a_model_saved_from_the_gpu_loads_on_the_cpu(tmp_path):
     model = tiny.detector(seed=3)
     save_model(StoredModel(on_gpu(model), tiny.model_info()), tmp_path / "model.safetensors")
     torch.testing.assert_close(load_model(tmp_path).detector.state_dict(), model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("method", ["auto", "aldi++"])
+def test_a_detectors_run_is_stopped_resumed_and_used(scenes, tmp_path, monkeypatch, method):
+    given, step = (
+        options(scenes, tmp_path, method=method, device="cuda", precision="auto", burn_in_steps=12),
+        Trainer.step,
+    )
+
+    def stopped_at_the_third(trainer, batches):
+        if trainer.steps_done == 2:
+            signal.raise_signal(signal.SIGINT)
+        return step(trainer, batches)
+
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(Trainer, "step", stopped_at_the_third)
+        acclimate.adapt(**given)
+    acclimate.adapt(**given, resume=True)
+    assert [entry["step"] for entry in log_of(tmp_path) if entry["stage"] == "burn_in"] == list(range(1, 13))
+    (found,) = acclimate.load(tmp_path, device="cuda").predict(np.zeros((64, 64, 3), np.uint8), 0)
+    assert len(found.scores) and (tmp_path / "report.html").exists()
 
 
 FAMILY_CASES = {name: case for module in (gaussian, yolo, detr) for name, case in module.CASES.items()}

@@ -28,7 +28,7 @@ class Probe(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.dropout, self.norm, self.head_norm = nn.Dropout(1), nn.BatchNorm2d(3), nn.BatchNorm2d(3)
+        self.dropout, self.norm = nn.Dropout(1), nn.BatchNorm2d(3)
         self.frozen_norm = nn.BatchNorm2d(3)
 
     def train(self, mode=True):
@@ -43,13 +43,12 @@ class Probe(nn.Module):
         return None
 
     def outputs(self, features, sample):
-        return self.head_norm(features)
+        return features
 
     def losses(self, outputs, sample, terms):
         return {"class": outputs.sigmoid().mean()}
 
     def detect(self, features, threshold=None):
-        self.head_norm(features)
         labels = tiny.labelled_batch().labels
         return ScoredBoxes(labels.corners, labels.classes, labels.valid, labels.valid.float())
 
@@ -87,7 +86,7 @@ def test_the_teacher_carries_the_statistics_that_were_asked_for(policy, mean):
     trainer.step([SOURCE, TARGET])
     teacher = trainer.method.teacher.model
     assert teacher_mean(trainer) == pytest.approx(mean)
-    assert teacher.norm.num_batches_tracked == 1 and (teacher.head_norm.running_var != 1).all()
+    assert teacher.norm.num_batches_tracked == 1 and (teacher.norm.running_var != 1).all()
     assert not teacher.frozen_norm.running_mean.any() and teacher.frozen_norm.num_batches_tracked == 0
     assert not any(module.training for module in teacher.modules())
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from acclimate.config import Augment, Augmentation
 from acclimate.data.batch import Batch, Images
 from acclimate.data.draws import random_bits, uniform, uniforms
-from acclimate.hardware import on_device
+from acclimate.hardware import constants, without_autocast
 
 # Probability, then the bounds of the area share and of height / width.
 _ERASES = ((0.7, 0.05, 0.2, 0.3, 3.3), (0.5, 0.02, 0.2, 0.1, 6.0), (0.3, 0.02, 0.2, 0.05, 8.0))
@@ -22,7 +22,7 @@ def augmented(batch: Batch, steps: Collection[Augmentation], settings: Augment) 
     """The batch's images after the named steps, which always run in the order jitter, blur, erase, mask."""
     if not steps:
         return batch.images
-    with torch.autocast(batch.seeds.device.type, enabled=False):
+    with without_autocast(batch.seeds):
         pixels = batch.images.pixels.to(torch.float32, memory_format=torch.contiguous_format)
         for name, step in _STEPS.items():
             if name in steps:
@@ -77,7 +77,7 @@ def _erase(pixels: Tensor, batch: Batch, settings: Augment) -> Tensor:
     count, _, height, width = pixels.shape
     sizes = batch.images.sizes
     rows, columns = torch.arange(height, device=pixels.device), torch.arange(width, device=pixels.device)
-    probability, *bounds = on_device(_ERASES, pixels.device).T[..., None]
+    probability, *bounds = constants(_ERASES, pixels.device).T[..., None]
     numbers, sizes = range(len(_ERASES)), sizes[:, None]
     # The axes are image, rectangle and try.
     tries = uniforms(batch.seeds, [f"erase shape {n}" for n in numbers], 2 * _ERASE_TRIES).unflatten(2, (-1, 2))

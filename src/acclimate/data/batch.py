@@ -9,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from acclimate.hardware import sent
+
 CANVAS_MULTIPLE = 32
 
 
@@ -20,10 +22,8 @@ class PerImage:
         return self.map(lambda tensor: tensor[images])
 
     def to(self, device: torch.device) -> Self:
-        if device.type == "cuda":
-            # A copy from pageable memory would make the host wait for the device.
-            return self.map(lambda tensor: tensor.pin_memory().to(device, non_blocking=True))
-        return self.map(lambda tensor: tensor.to(device))
+        """From the host to a device, or back."""
+        return self.map(lambda tensor: sent(tensor, device) if tensor.device.type == "cpu" else tensor.to(device))
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         values = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) is not None}

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from acclimate.hardware import on_device
+from acclimate.hardware import constants
 
 _LOW_32 = 2**32 - 1
 
@@ -46,7 +46,7 @@ def uniform(seeds: Tensor, purpose: str, counters: Tensor | int) -> Tensor:
 
 def uniforms(seeds: Tensor, purposes: Sequence[str], count: int) -> Tensor:
     """[N, purposes, count]: `uniform` for each of the purposes, at once."""
-    codes = on_device(tuple(zlib.crc32(purpose.encode()) for purpose in purposes), seeds.device)
+    codes = constants(tuple(zlib.crc32(purpose.encode()) for purpose in purposes), seeds.device)
     return _fractions(_bits(seeds[:, None], codes, count))
 
 

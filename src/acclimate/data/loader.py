@@ -26,8 +26,6 @@ from acclimate.data.records import LabelledSet
 from acclimate.data.tiles import Shown, TileEpoch, cut_to, grid_of, max_side_for
 from acclimate.data.views import Margins, View, Window
 
-__all__ = ["ImageStore", "Stream", "prefetched", "training_sizes"]
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

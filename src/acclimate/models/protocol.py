@@ -81,7 +81,8 @@ class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
         )
 
     @abstractmethod
-    def features(self, images: Images) -> Features: ...
+    def features(self, images: Images) -> Features:
+        """Every batch norm that trains runs in here."""
 
     def maps(self, features: Features) -> list[Tensor]:
         """The maps [N, C, H, W] that the heads work on, finest first. Each covers the whole canvas."""

@@ -9,7 +9,7 @@ from torch import Tensor
 from torchvision.ops import batched_nms, nms
 
 from acclimate.data.batch import ScoredBoxes
-from acclimate.hardware import must_not_wait
+from acclimate.hardware import must_not_wait, without_autocast
 from acclimate.models.boxes import pick
 
 # Each round settles one more link of a chain of overlapping boxes. The longest that was seen in real images has 13.
@@ -61,7 +61,7 @@ def _survivors_in_rounds(
     boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, overlap: float, runs: Sequence[int]
 ) -> Tensor:
     """The same in fixed shapes: a box survives a round unless a better survivor of the last one overlaps it."""
-    with torch.autocast(boxes.device.type, enabled=False):
+    with without_autocast(boxes):
         ranks = scores.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
         table = torch.cat([boxes, torch.stack([ranks, groups, valid], 2)], 2)
         blocks = torch.cat([F.pad(run, (0, 0, 0, max(runs) - run.shape[1])) for run in table.split(list(runs), 1)])

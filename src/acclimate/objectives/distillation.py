@@ -9,6 +9,7 @@ from torch import Tensor
 from acclimate.config import Augment, Distill
 from acclimate.data.augment import augmented
 from acclimate.data.batch import Batch, Boxes, Images, LabelledBatch, ScoredBoxes
+from acclimate.hardware import must_not_wait
 from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain, Terms
 from acclimate.objectives.probabilistic import probabilistic_terms
@@ -44,6 +45,8 @@ class Distillation:
         learners = {"loss": Pupil(student, self.settings)} | ({"loss_student": self.pupil} if self.pupil else {})
         thresholds = [of.settings.lowest_threshold for of in learners.values() if of.settings.hard or of.settings.soft]
         found = teacher.detect(seen, min(thresholds)) if thresholds else None
+        if found is not None and not must_not_wait(found.valid):
+            found = found.trimmed()  # Matching costs as much on padding as on boxes.
         strong = augmented(batch, self.settings.target_view, self.augment)
 
         losses: dict[str, Tensor] = {}

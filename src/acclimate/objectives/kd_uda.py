@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from acclimate.config import Config
 from acclimate.data.augment import augmented
 from acclimate.data.batch import Images, Pairs
+from acclimate.hardware import without_autocast
 from acclimate.models.classifier.model import ClassFeatures, Classifier
-from acclimate.objectives.base import Terms
+from acclimate.models.protocol import Detector
+from acclimate.objectives.base import JointObjective, Terms
 from acclimate.objectives.channel_pruning import ChannelPruning
 from acclimate.objectives.discrepancy import Dann, Mmd
 from acclimate.objectives.imitation import imitation
@@ -39,14 +41,12 @@ _PHASES = {
 }
 
 
-class KdUda(nn.Module):
+class KdUda(JointObjective):
     """`networks` go from the largest to the smallest. `trained_with` has, for each, the weights of its own losses.
 
     The student learns from the logits of the pass that the teacher trains on. The paper runs the teacher again after
     its update, which makes them one step fresher for a fifth more work.
     """
-
-    domain = "both"
 
     def __init__(self, config: Config, networks: Sequence[Classifier]) -> None:
         super().__init__()
@@ -76,6 +76,20 @@ class KdUda(nn.Module):
         if self.pruning is not None:
             self.pruning.begin_step(step, steps)
         return into if len(self._phases) > 1 else step
+
+    def helpers_of(self, place: int) -> nn.Module:
+        return self.trained_with[place]
+
+    def before_update(self, is_finite: Tensor) -> None:
+        if self.pruning is not None:
+            self.pruning.score(is_finite)
+
+    def finish(self) -> list[Detector]:
+        """A pruned network comes after its former self."""
+        if self.pruning is None:
+            return list(self._networks)
+        self.pruning.cut()
+        return [self.pruning.unpruned, self._networks[0]]
 
     @property
     def _sees_target(self) -> bool:
@@ -108,7 +122,7 @@ class KdUda(nn.Module):
         losses = {"loss_class": _class_loss(network, seen["source"], batch)}
         if self.phase.adapts and kind != "adabn":
             seen["target"] = self._pass(network, images, "target")
-            with _float32(batch):
+            with without_autocast(batch.source.seeds):
                 pooled = seen["source"].pooled, seen["target"].pooled
                 losses[f"loss_{kind}"] = self.trained_with[place]["discrepancy"](*pooled, self.gamma)
         elif self._sees_target:
@@ -122,7 +136,7 @@ class KdUda(nn.Module):
             prefix = "loss_student" if network is self._networks[-1] else "loss_assistant"
             own = {domain: self._pass(network, images, domain) for domain in self.phase.taught}
             for domain, features in own.items():
-                with _float32(batch):
+                with without_autocast(batch.source.seeds):
                     distance = self.trained_with[place]["imitation"](features, seen[domain])
                 losses[f"{prefix}_kd_{domain}"] = alpha * distance if domain == "source" else distance
             if "source" in own:
@@ -140,7 +154,3 @@ class KdUda(nn.Module):
 
 def _class_loss(network: Classifier, features: ClassFeatures, batch: Pairs) -> Tensor:
     return network.losses(features.logits, batch.source.labels, ["class"])["class"]
-
-
-def _float32(batch: Pairs) -> torch.autocast:
-    return torch.autocast(batch.source.seeds.device.type, enabled=False)

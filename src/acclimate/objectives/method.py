@@ -1,15 +1,14 @@
 """A method: a student, a teacher that averages it, and the objectives that train it."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from acclimate.data.batch import Batch, Pairs
 from acclimate.models.protocol import Detector, matches
-from acclimate.objectives.base import Terms
+from acclimate.objectives.base import JointObjective, Terms
 from acclimate.objectives.parts import Parts
 
 
@@ -52,35 +51,30 @@ class Method(nn.Module):
         self.averages = [self.teacher, *(EmaTeacher(pupil, ema_rate) for pupil in pupils)]
 
     @property
-    def _joint(self) -> Any:
-        """The objective that takes both domains, and alone follows a schedule."""
-        return next((objective for objective, _ in self.parts if objective.domain == "both"), None)
+    def _joint(self) -> JointObjective | None:
+        return next((objective for objective, _ in self.parts if isinstance(objective, JointObjective)), None)
 
     def helpers_of(self, place: int) -> nn.Module:
         """Those that the optimiser of `networks[place]` trains."""
         own = [helper for helper in self.helpers if helper is not self._joint] if place == 0 else []
-        return nn.ModuleList(own if self._joint is None else [*own, self._joint.trained_with[place]])
+        return nn.ModuleList(own if self._joint is None else [*own, self._joint.helpers_of(place)])
 
     def begin_step(self, step: int) -> int:
         """Returns the step of the rates' schedule."""
         return step if self._joint is None else self._joint.begin_step(step)
 
     def before_update(self, is_finite: Tensor) -> None:
-        """The gradients are whole, and the same in every process."""
-        if self._joint is not None and self._joint.pruning is not None:
-            self._joint.pruning.score(is_finite)
+        if self._joint is not None:
+            self._joint.before_update(is_finite)
 
     def finish(self) -> list[Detector]:
-        """Give each network its average's weights, and return them. A pruned one comes after its former self."""
+        """Give each network its average's weights, and return them."""
         for network, average in zip(self.networks, self.averages, strict=True):
             network.load_state_dict(average.model.state_dict())
             network.zero_grad()
-        if self._joint is None or self._joint.pruning is None:
-            return self.networks
-        self._joint.pruning.cut()
-        return [self._joint.pruning.unpruned, self.student]
+        return self.networks if self._joint is None else self._joint.finish()
 
-    def forward(self, objective: Any, batch: Batch | Pairs) -> Terms:
+    def forward(self, objective: Callable[..., Terms], batch: Batch | Pairs) -> Terms:
         return objective(batch, self.student, (self.frozen or self.teacher).model)
 
     def stateful(self) -> dict[str, nn.Module]:

@@ -142,6 +142,6 @@ class Norms:
         for norm in self._teacher_norms:
             norm.train().momentum = 1 - (1 - _RENEWED_SHARE) ** (1 / len(batches))
         for batch in batches:
-            self._teacher.detect(self._teacher.features(batch.images), threshold=1)  # Heads may have norms too.
+            self._teacher.features(batch.images)
         for norm in self._teacher_norms:
             norm.eval()

@@ -7,9 +7,11 @@ from typing import Any
 
 from acclimate.config import Config
 from acclimate.errors import InputError
+from acclimate.models.protocol import Detector
+from acclimate.objectives.base import Objective
 
 
-def own_objectives(config: Config, student: Any) -> list[Any]:
+def own_objectives(config: Config, student: Detector) -> list[Objective]:
     """What the `objectives` function of a user's Python file adds to the adaptation stage."""
     return list(names_in(config.method)["objectives"](config, student)) if config.has_own_objectives else []
 

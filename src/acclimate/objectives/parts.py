@@ -9,13 +9,12 @@ from acclimate.config import Config, StageName
 from acclimate.config.presets import is_named_model
 from acclimate.models.protocol import Detector
 from acclimate.objectives.alignment import Alignment
-from acclimate.objectives.base import Domain
+from acclimate.objectives.base import Domain, JointObjective, Objective
 from acclimate.objectives.distillation import Distillation, Pupil
 from acclimate.objectives.own import own_objectives
 from acclimate.objectives.supervised import Supervised
 
-# Each is an `Objective`, or for the domain `both` a `KdUda`.
-Parts = list[tuple[Any, int]]
+Parts = list[tuple[Objective | JointObjective, int]]
 
 
 def stream_sizes(config: Config, stage: StageName) -> dict[Domain, int]:

@@ -8,14 +8,13 @@ from torchvision.ops import box_iou
 
 from acclimate.config import Distill
 from acclimate.data.batch import Boxes, ScoredBoxes
-from acclimate.hardware import must_not_wait, on_device
+from acclimate.hardware import constants
 
 _SAME_OBJECT_OVERLAP = 0.5
 
 
 def pseudo_labels(found: ScoredBoxes, settings: Distill, outside: Boxes | None = None) -> Boxes:
     """The teacher's boxes that reach their threshold. Another model's come first, and replace those they overlap."""
-    found = found if must_not_wait(found.valid) else found.trimmed()  # Matching costs as much on padding as on boxes.
     valid = found.valid & (found.scores >= _thresholds(settings, found))
     if settings.class_thresholds:  # Under a low one, an object would also be taught as its second-best class.
         is_better = valid[:, None] & (found.scores[:, None] > found.scores[..., None])
@@ -33,4 +32,4 @@ def pseudo_labels(found: ScoredBoxes, settings: Distill, outside: Boxes | None =
 def _thresholds(settings: Distill, found: ScoredBoxes) -> Tensor | float:
     if not settings.class_thresholds:
         return settings.threshold
-    return on_device(settings.class_thresholds, found.scores.device)[found.classes]
+    return constants(settings.class_thresholds, found.scores.device)[found.classes]

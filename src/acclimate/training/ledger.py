@@ -28,9 +28,9 @@ class Ledger:
             self._log({**entry, **result.values, **scores} | ({"skipped": True} if result.skipped else {}))
             self._trainer.faults_in_a_row = self._trainer.faults_in_a_row + 1 if result.faults else 0
             if result.faults:
-                self._report(f"{entry['stage']} step {entry['step']}: {result.faults[0]} is not finite")
+                self._skip_or_stop(f"{entry['stage']} step {entry['step']}: {result.faults[0]} is not finite")
 
-    def _report(self, fault: str) -> None:
+    def _skip_or_stop(self, fault: str) -> None:
         trainer, config = self._trainer, self._trainer.config
         steps = config.steps_of(trainer.stage)
         if trainer.faults_in_a_row < min(_MOST_FAULTS_IN_A_ROW, max(2, steps // 2), steps):

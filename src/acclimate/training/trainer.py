@@ -36,7 +36,7 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(world.device.type, enabled=self.config.precision == "fp16")
         self.micro_batch_size = self.config.micro_batch_size
         self.steps_done = 0
-        self.faults_in_a_row = 0
+        self.faults_in_a_row = 0  # Counted by whoever reads the results, and saved with the rest.
         self._average_gradients = gradient_averager(self.trained, world)
 
     @never_waiting()

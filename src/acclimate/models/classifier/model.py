@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from acclimate.config import ClassifierSpec, Distill, LossTerm
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
+from acclimate.hardware import without_autocast
 from acclimate.models.backbones.pretrained import Weights, without_classifier
 from acclimate.models.classifier.body import Body, plain_network
 from acclimate.models.layers.depthwise import use_float32_depthwise
@@ -58,7 +59,7 @@ class Classifier(Detector[ClassFeatures, Boxes, Tensor]):
         """The images fill their canvas."""
         pixels = self.normalise(images.pixels, images.inside()).contiguous(memory_format=torch.channels_last)
         pooled, stages = self.backbone(pixels, with_stages)
-        with torch.autocast(pixels.device.type, enabled=False):
+        with without_autocast(pixels):
             return ClassFeatures(pooled.float(), self.head(pooled.float()), stages, images.sizes)
 
     def maps(self, features: ClassFeatures) -> list[Tensor]:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from acclimate.hardware import without_autocast
+
 
 class Float32Linear(nn.Module):
     """For layers that give coordinates: bf16 has only 256 steps from the middle of an image to its edge."""
@@ -15,7 +17,7 @@ class Float32Linear(nn.Module):
         self.weight, self.bias = linear.weight, linear.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, enabled=False):
+        with without_autocast(inputs):
             return nn.functional.linear(inputs.float(), self.weight, self.bias)
 
 

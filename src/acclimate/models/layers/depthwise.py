@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from acclimate.hardware import without_autocast
+
 
 class DepthwiseConv(nn.Conv2d):
     """In bf16, oneDNN back-propagates one that is strided or wider than 3 x 3 many times slower than in float32."""
@@ -10,7 +12,7 @@ class DepthwiseConv(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
         if not (maps.is_cpu and torch.is_grad_enabled()):
             return super().forward(maps)
-        with torch.autocast("cpu", enabled=False):
+        with without_autocast(maps):
             return super().forward(maps.to(self.weight.dtype)).to(maps.dtype)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from acclimate.hardware import sent
 from acclimate.models.exportable import cached_by_size
 from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Shapes, cells_before
 
@@ -75,6 +76,6 @@ def anchors_for(
         ys, xs = torch.arange(height)[:, None] * y_stride + down, torch.arange(width)[:, None] * x_stride + across
         corners = torch.broadcast_tensors(xs[0], ys[0, :, None], xs[1], ys[1, :, None])
         boxes.append(torch.stack(corners, -1).view(-1, 4))
-        spans.append((ys.mT.contiguous().to(device), xs.mT.contiguous().to(device)))
+        spans.append((sent(ys.mT.contiguous(), device), sent(xs.mT.contiguous(), device)))
     levels = [(before, *shape) for before, shape in zip(cells_before(shapes), shapes, strict=False)]
-    return Anchors(torch.cat(boxes).to(device), spans, torch.tensor(levels, device=device), len(ratios))
+    return Anchors(sent(torch.cat(boxes), device), spans, sent(torch.tensor(levels), device), len(ratios))

@@ -1,18 +1,20 @@
 """ROIAlign over the pyramid: 7x7 bins, half-pixel aligned, with ceil(bin size) samples on each axis."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import torch
 from torch import Tensor
 from torchvision.ops import roi_align
 
+from acclimate.hardware import constants
 from acclimate.models.layers.mixer import RowMixer
 from acclimate.models.rcnn.pyramid import LEVEL_STRIDES, Pyramid, Shapes, cells_before
 
 BINS = 7
 POOLED_LEVELS = 4
 _FIXED_SAMPLES = 2
+_OFF_THE_MAP = (0.0, -1e3, -1e3, -1e3, -1e3)
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,9 @@ class Regions:
         return self.pool(Pyramid(maps, sizes=torch.empty(0))).mean(2)
 
     def pool_with_torchvision(self, pyramid: Pyramid) -> Tensor:
-        """[N * R, 7, 7, C]. Every level gets every box, so shapes are fixed; the boxes of other levels have no area."""
-        pooled = None
-        for level, (rois, here) in enumerate(zip(*self._on_each_level, strict=True)):
-            part = self._aligned(pyramid, level, rois)
-            part = part * here[..., None, None] if self.as_torchvision else part
-            pooled = part if pooled is None else pooled + part
-        assert pooled is not None
-        return pooled.permute(0, 2, 3, 1)
+        """[N * R, 7, 7, C]. Every level gets every box, so that shapes are fixed."""
+        parts = (self._aligned(pyramid, level, rois) for level, rois in enumerate(self._on_each_level))
+        return reduce(torch.add, parts).permute(0, 2, 3, 1)
 
     def _pool_level_by_level(self, pyramid: Pyramid) -> Tensor:
         """The same for onnxruntime, to which a box without area costs as much as any, and varying shapes nothing."""
@@ -70,10 +67,10 @@ class Regions:
         return (4 + torch.log2(sides / self.canonical_size + 1e-8)).floor().clamp(2, 1 + POOLED_LEVELS).long() - 2
 
     @cached_property
-    def _on_each_level(self) -> tuple[Tensor, Tensor]:
-        """[levels, N * R, 5], with zeros for the boxes of other levels, and which [levels, N * R, 1] are its own."""
+    def _on_each_level(self) -> Tensor:
+        """[levels, N * R, 5]. The boxes of other levels are a point off the map, which pools to zero."""
         here = (torch.arange(POOLED_LEVELS, device=self.boxes.device)[:, None] == self.levels.flatten())[..., None]
-        return _numbered(self.boxes) * here, here
+        return _numbered(self.boxes).where(here, constants(_OFF_THE_MAP, self.boxes.device))
 
     @cached_property
     def _mixer(self) -> RowMixer:

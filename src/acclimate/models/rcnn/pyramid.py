@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
+from acclimate.hardware import without_autocast
 from acclimate.models.layers.conv import Conv
 from acclimate.models.layers.mixer import as_rows
 
@@ -88,5 +89,5 @@ def _completed(maps: list[Tensor]) -> list[Tensor]:
 
 def _doubled(maps: Tensor) -> Tensor:
     # Autocast on a GPU would upsample in float32, though copying cells rounds nothing.
-    with torch.autocast(maps.device.type, enabled=False):
+    with without_autocast(maps):
         return F.interpolate(maps, scale_factor=2.0, mode="nearest")

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from acclimate.config.yolo import ANCHORS_PER_CELL, STRIDES, Anchors
 from acclimate.data.batch import ScoredBoxes
+from acclimate.hardware import sent
 from acclimate.models.boxes import clip, has_area, pick
 from acclimate.models.exportable import cached_by_size, highest
 from acclimate.models.suppression import scored_boxes, suppress
@@ -46,7 +47,7 @@ def grid_for(height: int, width: int, anchors: Anchors, device: torch.device) ->
     counts = torch.tensor([len(level) for level in levels])
     extents, starts = torch.tensor([width, height]) // strides[:, None], counts.cumsum(0) - counts
     weights = (torch.tensor(_BALANCE) / counts).repeat_interleave(counts)
-    return Grid(*(part.to(device) for part in (strides, extents, starts, sizes, torch.cat(levels), weights)))
+    return Grid(*(sent(part, device) for part in (strides, extents, starts, sizes, torch.cat(levels), weights)))
 
 
 def decode(logits: Tensor, priors: Tensor) -> Tensor:
