@@ -119,7 +119,9 @@ def test_minutes_are_shared_among_all_runs(scenes, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"methods": ["aldi++", "nope"]}, "choose one of"),
+        ({"methods": ["aldi++", "sadda"]}, "Did you mean sada. Choose one of"),
+        ({"methods": ["aldi++,sada"]}, "put spaces between"),
+        ({"target_test": "nowhere.json"}, "--target-test .*no such file"),
         ({"methods": []}, "--methods is missing"),
         ({"methods": ["aldi++", "oracle"]}, "--target-labels is missing"),
         ({"oracle": "pooled"}, "--oracle needs --target-labels"),
@@ -127,7 +129,7 @@ def test_minutes_are_shared_among_all_runs(scenes, tmp_path, monkeypatch):
         ({"target": None}, "--target is missing"),
         ({"seeds": 0}, "--seeds is 0"),
         ({"resume": True, "source": None}, "holds no comparison"),
-        ({"sweep": ["nope"]}, "one of auto, burn-in"),
+        ({"sweep": ["teachr"]}, "Did you mean teacher.* one of auto, burn-in"),
         ({"sweep": ["distill.treshold=0.5"]}, "Did you mean distill.threshold"),
         ({"sweep": ["distill.threshold=0.5,7"]}, "distill.threshold is 7"),
         ({"sweep": ["distill.hard=[class"]}, "write key=value,value"),

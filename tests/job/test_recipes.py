@@ -203,7 +203,7 @@ def test_missing_data_is_named_and_only_the_oracles_labels_may_lack(official, tm
     ]
     with pytest.raises(InputError, match="no such folder"):
         recipe_data(SIM, root / "absent")
-    with pytest.raises(InputError, match="choose one of cfc-kenai-channel, "):
+    with pytest.raises(InputError, match="Choose one of cfc-kenai-channel, "):
         recipe_data("_shared", root)
 
 

@@ -1,5 +1,7 @@
 """Every setting changes what is learned, and one that would not is refused."""
 
+import re
+
 import pytest
 import yaml
 from tiny_runs import log_of, options, same_weights
@@ -7,6 +9,7 @@ from tiny_runs import log_of, options, same_weights
 import acclimate
 from acclimate.config import RcnnSpec
 from acclimate.config.flat import KEYS
+from acclimate.job.request import make_request, require_inputs
 
 CHANGES = {
     "seed": 1,
@@ -133,7 +136,7 @@ def test_every_setting_is_tried_somewhere():
         ("aldi++", {"burn_in_kind": "none"}, "contradicts --burn-in-steps"),
         ("aldi++", {"norm_statistics": "source"}, "no batch norms that train"),
         ("aldi++", {"evaluate_every": 1}, "no --target-test"),
-        ("aldi++", {"target_labels": "labels.json"}, "for the oracle methods"),
+        ("aldi++", {"target_labels": __file__}, "--target-labels .* for the oracle methods"),
         ("aldi++", {"labels": "target"}, "would train aldi.. on target labels"),
         ("aldi++", {"distill.hard": ["giou"]}, "this detector has only objectness"),
         ("aldi++", {"distill.probabilistic": ["class"]}, "detector.gaussian"),
@@ -141,7 +144,7 @@ def test_every_setting_is_tried_somewhere():
         ("mean-teacher", {"adapt.source_pair": "weak"}, "is the weak view too"),
         ("aldi++", {"augment.multi_scale": False, "augment.smallest_scale": 0.5}, "multi_scale is off"),
         ("sada", {"teacher": "frozen", "adapt.ema_rate": 0}, "nothing is learned from a teacher"),
-        ("aldi++", {"pseudo_labels": "found.json"}, "distill.hard has no terms"),
+        ("aldi++", {"pseudo_labels": __file__}, "distill.hard has no terms"),
         ("aldi++", {"selection.every": 5}, "selection.rule is last"),
         ("aldi++", {"selection.rule": "target-val"}, "--target-val is missing"),
         ("aldi++", {"distill.class_thresholds": [0.5], "distill.threshold": 0.8}, "one for each class"),
@@ -174,6 +177,32 @@ def test_refusals_leave_no_run(scenes, tmp_path, method, settings, message):
 def test_mistakes_about_the_model(scenes, tmp_path, model, changes, message):
     with pytest.raises(acclimate.InputError, match=message):
         acclimate.adapt(**options(scenes, tmp_path, model=model) | {"set": {}} | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"method": "ALDI++"}, "Did you mean aldi++?"),
+        ({"method": "mine.py"}, "no method file"),
+        ({"recipe": "cityscapes-fogy"}, "Did you mean cityscapes-foggy?"),
+        ({"model": "rcnn-smal"}, "Did you mean rcnn-small?"),
+        ({"model": "rcnn_small"}, "Did you mean rcnn-small?"),
+        ({"weights": "imagnet"}, "Did you mean imagenet?"),
+        ({"set": {"lr": 0.1}}, "Did you mean optimizer.learning_rate?"),
+        ({"set": {"flip": False}}, "Did you mean augment.flip?"),
+        ({"minutes": -1.0}, "--minutes is -1.0. It should be greater than 0."),
+        ({"set": {"augment.window_sides": [9, 8]}}, "window_sides is [9, 8]. Give the smaller side first."),
+    ],
+)
+def test_a_slip_is_answered_with_what_was_probably_meant(scenes, tmp_path, changes, message):
+    with pytest.raises(acclimate.InputError, match=re.escape(message)):
+        acclimate.adapt(**options(scenes, tmp_path, **changes))
+
+
+def test_a_missing_file_is_named_by_its_option(scenes, tmp_path):
+    values = options(scenes, tmp_path, source_val=scenes / "val.jsno")
+    with pytest.raises(acclimate.InputError, match=r"--source-val .* Did you mean val\.json"):
+        require_inputs(make_request(values.pop("out"), values, 0))
 
 
 def test_scoring_along_the_way_changes_nothing(scenes, finished, tmp_path):

@@ -13,7 +13,7 @@ from acclimate.comparison.rows import Row, naming
 from acclimate.comparison.runs import Run, last_run
 from acclimate.comparison.twins import twin_of
 from acclimate.config import LAYOUT_KEYS, STEP_KEYS, Config
-from acclimate.config.flat import DATA_KEYS, as_json, to_config
+from acclimate.config.flat import DATA_KEYS, as_json, label_of, to_config
 from acclimate.errors import InputError
 from acclimate.job.effects import idle_keys, require_effect
 from acclimate.job.networks import starting_models
@@ -97,7 +97,7 @@ def require_effects(request: Request, drafts: Sequence[Draft], lengths: Lengths)
             for draft, config in configs.items()
         ]
         if all(reasons) and request.shared[key] != defaults.get(key):
-            raise InputError(f"The setting {key} would have no effect on any row, since {reasons[0]}. Leave it out.")
+            raise InputError(f"{label_of(key)} would have no effect on any row, since {reasons[0]}. Leave it out.")
     for key in dict.fromkeys(row.swept for row in request.rows if row.swept):
         reasons = [_why_idle(key, draft, config) for draft, config in configs.items() if draft.row.swept == key]
         if all(reasons):

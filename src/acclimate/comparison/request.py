@@ -1,7 +1,7 @@
 """What a call of `compare` asks for, with all the checks that need neither PyTorch nor the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from acclimate.comparison.folder import Choices, ComparisonFolder
 from acclimate.comparison.rows import Row, absolute_choice, rows_of
-from acclimate.config.flat import checked
+from acclimate.config.flat import checked, worded
 from acclimate.errors import InputError
 from acclimate.job import request as job
 
@@ -43,6 +43,7 @@ def make_request(out: Path | str, choices: Mapping[str, Any], options: Mapping[s
     names_rows = bool(choices.get("methods") or choices.get("sweep"))
     # A request to resume is one that need not be complete.
     parsed = job.make_request(out, {**options, "resume": True, "overwrite": False}, started, any_method=names_rows)
+    job.require_inputs(replace(parsed, resume=resume))
     shared = checked(parsed.given)
     asked = {name: value for name, value in choices.items() if value is not None}
     asked |= {name: [asked[name]] for name in ("methods", "sweep") if isinstance(asked.get(name), str)}
@@ -63,7 +64,7 @@ def make_request(out: Path | str, choices: Mapping[str, Any], options: Mapping[s
         chosen = Choices.model_validate(asked)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"--{problem['loc'][0]} is {problem['input']!r}. {problem['msg']}.") from None
+        raise InputError(worded(f"--{problem['loc'][0]}", problem)) from None
     rows = rows_of(chosen.methods, chosen.sweep)
     for row in rows:
         _require_sets(shared | dict(row.changes), chosen)

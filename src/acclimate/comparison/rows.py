@@ -15,7 +15,7 @@ from acclimate.config import Section
 from acclimate.config.flat import to_config
 from acclimate.config.method import method_name
 from acclimate.config.presets import flatten
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 from acclimate.job.config_file import with_absolute_paths
 from acclimate.job.methods import method_settings
 from acclimate.job.settings_file import read_settings
@@ -116,7 +116,10 @@ def _rows_of_key(method: str, sweep: str) -> list[Row]:
 def _rows_of_file(sweep: str) -> list[Row]:
     file = _READY_MADE / f"{sweep}.yaml" if sweep in sweep_names() else Path(sweep).expanduser().absolute()
     if not file.is_file():
-        raise InputError(f"--sweep '{sweep}': use key=value,value, a YAML file or one of {', '.join(sweep_names())}.")
+        raise InputError(
+            f"There is no --sweep '{sweep}'.{did_you_mean(sweep, sweep_names())} Use key=value,value, a YAML file or "
+            f"one of {', '.join(sweep_names())}."
+        )
     try:
         content = _SweepFile.model_validate(read_settings(file))
     except ValidationError:
@@ -144,6 +147,8 @@ def _checked(changes: Mapping[str, Any], place: str, folder: Path) -> dict[str, 
 
 def _absolute_method(method: str, folder: Path) -> str:
     method = with_absolute_paths({"method": method}, folder)["method"]
+    if "," in method and not Path(method).exists():
+        raise InputError("--methods: put spaces between the names, and not commas.")
     method_settings(method, {})  # An unknown one is refused at once.
     return method
 

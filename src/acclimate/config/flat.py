@@ -1,16 +1,17 @@
 """Settings by dotted key, such as `augment.flip`: their way to a config and back."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from acclimate.config import SPECS, Config
 from acclimate.config.presets import flatten, is_named_model, model_preset
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
+from acclimate.options import RunOptions
 
 DATA_KEYS = (
     *("source", "source_val", "target", "target_test", "target_labels"),
@@ -19,6 +20,7 @@ DATA_KEYS = (
 PATH_KEYS = (*DATA_KEYS, "translation.source", "translation.target")
 _TARGET_KEYS = ("target", "target_share", "teacher", "target_val", "pseudo_labels")
 _TARGET_SECTIONS = ("distill.", "align.", "uda.", "kd.", "student.", "translation.", "scale.", "selection.")
+_KNOWN_ELSEWHERE_AS = {"lr": "optimizer.learning_rate", "epochs": "steps", "iterations": "steps", "imgsz": "image_size"}
 _SPEC_KEYS = {family: [f"detector.{name}" for name in spec.model_fields] for family, spec in SPECS.items()}
 KEYS = tuple(
     dict.fromkeys([*flatten(Config(source=Path()).model_dump()), *(k for keys in _SPEC_KEYS.values() for k in keys)])
@@ -32,9 +34,14 @@ STUDENT_PREFIXES = (
 _STUDENT_KEYS = tuple(f"student.{key}" for key in KEYS if key.startswith(STUDENT_PREFIXES))
 
 
-def option_of(role: str) -> str:
-    """The command's option for one of `DATA_KEYS`."""
-    return f"--{role.replace('_', '-')}"
+def option_of(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def label_of(key: str) -> str:
+    """What a message calls a setting at the start of a sentence: by its option, if it has one."""
+    has_option = key in (*RunOptions.__annotations__, *DATA_KEYS) and not key.startswith(STUDENT_PREFIXES)
+    return option_of(key) if has_option else f"The setting {key}"
 
 
 def _family_of(flat: Mapping[str, Any]) -> str:
@@ -57,11 +64,7 @@ def to_config(flat: Mapping[str, Any]) -> Config:
     nested: dict[str, Any] = {"source": Path()}
     for key, value in flat.items():
         if key not in KEYS and key not in _STUDENT_KEYS:
-            close = difflib.get_close_matches(key, KEYS + _STUDENT_KEYS, n=1) or [
-                known for known in KEYS if key in known
-            ]
-            hint = f"Did you mean {close[0]}?" if close else "A run's config.yaml lists them all."
-            raise InputError(f"There is no setting '{key}'. {hint}")
+            raise InputError(f"There is no setting '{key}'.{_hint(key)}")
         section, dot, name = key.partition(".")
         (nested.setdefault(section, {}) if dot else nested)[name or section] = value
     if student := {key: value for key, value in nested.pop("student", {}).items() if (key, value) != ("model", None)}:
@@ -74,8 +77,22 @@ def to_config(flat: Mapping[str, Any]) -> Config:
         return Config.model_validate(nested)
     except ValidationError as error:
         places = [(".".join(str(part) for part in e["loc"] if part != family), e) for e in error.errors()]
-        problems = (f"{place} is {e['input']!r}. {e['msg']}." for place, e in places)
-        raise InputError("The setting " + " The setting ".join(problems)) from None
+        raise InputError(" ".join(worded(label_of(place), problem) for place, problem in places)) from None
+
+
+def _hint(unknown: str) -> str:
+    keys = KEYS + _STUDENT_KEYS
+    ending_so = [key for key in keys if key.endswith(f".{unknown}")]
+    if meant := _KNOWN_ELSEWHERE_AS.get(unknown.rpartition(".")[2]) or next(iter(ending_so), None):
+        return f" Did you mean {meant}?"
+    containing = (f" Did you mean {key}?" for key in keys if unknown in key)
+    return did_you_mean(unknown, keys) or next(containing, " A run's config.yaml lists them all.")
+
+
+def worded(label: str, problem: ErrorDetails) -> str:
+    """One of pydantic's objections to a value."""
+    objection = problem["msg"].replace("Input should", "It should").removeprefix("Value error, ")
+    return f"{label} is {problem['input']!r}. {objection[0].upper()}{objection[1:]}."
 
 
 def as_json(config: Config) -> dict[str, Any]:

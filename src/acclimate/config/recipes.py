@@ -11,7 +11,7 @@ import yaml
 
 from acclimate.config import Config
 from acclimate.config.presets import flatten, is_named_model, model_preset, preset, preset_names
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 
 _FOLDER = files("acclimate") / "presets" / "recipes"
 _SHARED, _SHARED_BY_CLASSIFIERS = "_shared", "_kd-uda"
@@ -66,8 +66,8 @@ def recipe_data(name: str, root: Path) -> dict[str, Path]:
 
 
 def _recipe(name: str) -> dict[str, Any]:
-    if name not in recipe_names():
-        raise InputError(f"--recipe '{name}': choose one of {', '.join(recipe_names())}.")
+    if name not in (names := recipe_names()):
+        raise InputError(f"There is no --recipe '{name}'.{did_you_mean(name, names)} Choose one of {', '.join(names)}.")
     stem, colon, task = name.partition(":")
     if not colon:
         return _load(name)

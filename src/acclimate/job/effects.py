@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from acclimate.config import STAGES, Config, RcnnSpec
-from acclimate.config.flat import KEYS, as_json
+from acclimate.config.flat import KEYS, as_json, label_of
 from acclimate.errors import InputError
 
 _THRESHOLDS = ("distill.threshold", "distill.calibrate", "distill.class_thresholds")
@@ -22,7 +22,7 @@ def require_effect(config: Config, typed: Collection[str]) -> None:
     values, defaults = as_json(config), as_json(Config(source=Path(), detector=type(config.detector)()))
     for key, reason in idle_keys(config).items():
         if key in typed and values.get(key) != defaults.get(key):
-            raise InputError(f"The setting {key} would have no effect, since {reason}. Leave it out.")
+            raise InputError(f"{label_of(key)} would have no effect, since {reason}. Leave it out.")
 
 
 def _section(name: str) -> list[str]:

@@ -11,6 +11,7 @@ from acclimate.config.flat import option_of, to_config
 from acclimate.errors import InputError
 from acclimate.hardware import choose_device
 from acclimate.job.config_file import merge_request
+from acclimate.job.existing import require_data
 from acclimate.job.folder import RunFolder
 from acclimate.job.plan import Plan
 from acclimate.job.reporting import derived_settings, write_page
@@ -63,13 +64,12 @@ def _config(folder: RunFolder, plan: Plan | None, moved: Mapping[str, Path]) -> 
         hint = f"one of those in {folder.path / 'runs'}" if inner else "the folder that was a run's --out"
         raise InputError(f"{folder.path} is not the folder of a run. Pass {hint}.")
     config = plan.config if plan else to_config(merge_request({}, folder.config).given)
-    for role, path in moved.items():
+    for role in moved:
         option = option_of(role)
         if getattr(config, role) is None:
             raise InputError(
                 f"{option} says where a run's data has moved, but {folder.path} had no {option}. Leave it out. "
                 "`acclimate evaluate` and `predict` take any data."
             )
-        if not path.exists():
-            raise InputError(f"{option} {path}: no such file or folder. Check the path.")
+    require_data(moved)
     return config.model_copy(update=moved)

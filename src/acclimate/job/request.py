@@ -12,6 +12,7 @@ from acclimate.data.classes import parse_class_map
 from acclimate.data.reading import task_of
 from acclimate.errors import InputError
 from acclimate.job.config_file import merge_request
+from acclimate.job.existing import require_data, require_start
 from acclimate.job.settings import Settings
 
 
@@ -70,6 +71,14 @@ def make_request(
     else:
         Settings(given)
     return Request(given, Path(out).expanduser().absolute(), started, resume, overwrite, train_only, typed, inherited)
+
+
+def require_inputs(request: Request) -> None:
+    """The files that the user has named must be there. A resumed run may no longer need those that it started from."""
+    typed = {key: value for key, value in request.given.items() if key in request.typed}
+    require_data(typed)
+    if not request.resume:
+        require_start(to_config(request.given))
 
 
 def _recipe_data(given: Mapping[str, Any], root: Path) -> dict[str, str]:

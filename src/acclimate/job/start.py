@@ -9,8 +9,9 @@ from acclimate.config import SPECS, Config, Task
 from acclimate.config.flat import as_json
 from acclimate.config.presets import NAMED_WEIGHTS, BaseRate, flatten, is_named_model, model_preset, preset_names
 from acclimate.config.recipes import recipe_settings
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 from acclimate.importing.checkpoint import import_checkpoint
+from acclimate.job.existing import kinds_of_model, require_start
 from acclimate.job.families import FAMILIES, PUBLISHERS
 from acclimate.job.settings import Settings
 from acclimate.job.terms import fit_method
@@ -56,7 +57,7 @@ def stored_start(config: Config) -> StoredModel | None:
 def apply_model(settings: Settings, device_type: str) -> Start:
     """Add all that follows from `--model` and `--weights` to the settings."""
     config = settings.config
-    _require_existing(config)
+    _require_usable(config)
     stored = None if config.weights in PUBLISHERS else stored_start(config)
     name = config.model if stored is None else stored.info.architecture.name
     if stored is None:
@@ -112,13 +113,9 @@ def _adapt_an_untrained_model(settings: Settings, preset: Mapping[str, Any]) -> 
         settings.derive("norm_statistics", "source", "there is no burn-in whose statistics could be kept")
 
 
-def _require_existing(config: Config) -> None:
-    if config.weights not in NAMED_WEIGHTS and not Path(config.weights).exists():
-        raise InputError(f"--weights: there is no {config.weights}. Use coco, imagenet, none or a file.")
+def _require_usable(config: Config) -> None:
+    require_start(config)
     if is_trained(config):
-        if not Path(config.model).exists():
-            names = _detectors() if config.task == "detection" else "a timm name, a model file or a run folder"
-            raise InputError(f"--model: there is no {config.model}. Use {names}.")
         if (Path(config.model) / "config.json").is_file():
             raise InputError(f"--model: {config.model} looks like transformers' folder. Write hf:{config.model}.")
         if config.weights not in ("auto", "imagenet"):  # The config.yaml of a format 1 run has the latter.
@@ -133,14 +130,12 @@ def _require_task(config: Config, name: str, task: Task) -> None:
             f"--model: {name} is a detector, but the source's labels are classes of whole images. Pass labels with "
             "boxes, or name a classifier such as resnet18."
         )
+    asked = config.model.removeprefix("timm:")
     raise InputError(
-        f"--model: there is no detector '{config.model.removeprefix('timm:')}'. A timm name alone stands for a "
-        f"classifier, whose source has a class for each image. For boxes, use {_detectors()}."
+        f"--model: there is no detector '{asked}'.{did_you_mean(asked, preset_names('models'))} A timm name alone "
+        "stands for a classifier, whose source has a class for each image. "
+        f"For boxes, use {kinds_of_model(config.task)}."
     )
-
-
-def _detectors() -> str:
-    return ", ".join([*preset_names("models"), "rcnn:TIMM_NAME", "hf:REPOSITORY", "a model file or a run folder"])
 
 
 def _choose_weights(settings: Settings) -> None:

@@ -7,7 +7,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from acclimate.config import ClassifierSpec
 from acclimate.config.base import LARGEST_SIDE
 from acclimate.data.records import LabelledSet
-from acclimate.errors import InputError
+from acclimate.errors import InputError, did_you_mean
 from acclimate.job.facts import BoxFacts
 from acclimate.job.settings import Settings
 from acclimate.models.backbones.pretrained import outline, pixel_statistics
@@ -28,10 +28,9 @@ def prepare(settings: Settings, device_type: str) -> None:
     spec = _spec(settings)
     name = spec.backbone
     if not timm.is_model(name.split(".")[0]):
-        close = timm.list_models(f"*{name[:6]}*")[:3] or ["resnet18", "resnet50", "convnext_tiny"]
+        hint = did_you_mean(name, timm.list_models()) or " Try resnet18, resnet50 or convnext_tiny."
         raise InputError(
-            f"--model: there is no '{name}', neither as a model file or run folder nor among timm's networks, which "
-            f"include {', '.join(close)}."
+            f"--model: there is no '{name}', neither as a model file or run folder nor among timm's networks.{hint}"
         )
     if f"{name}.{_PREFERRED_TAG}" in timm.list_pretrained(f"{name}.*"):
         name = f"{name}.{_PREFERRED_TAG}"
