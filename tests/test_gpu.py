@@ -164,10 +164,8 @@ def test_a_model_saved_from_the_gpu_loads_on_the_cpu(tmp_path):
 
 @pytest.mark.parametrize("method", ["auto", "aldi++"])
 def test_a_detectors_run_is_stopped_resumed_and_used(scenes, tmp_path, monkeypatch, method):
-    given, step = (
-        options(scenes, tmp_path, method=method, device="cuda", precision="auto", burn_in_steps=12),
-        Trainer.step,
-    )
+    given = options(scenes, tmp_path, method=method, device="cuda", precision="auto", burn_in_steps=12)
+    step = Trainer.step
 
     def stopped_at_the_third(trainer, batches):
         if trainer.steps_done == 2:

@@ -9,7 +9,8 @@ VITDET |= {"frozen_stages": 0, "rpn_convs": 2, "head_convs": 1, "head_norm": Tru
 
 
 def case(learns=False, idle=(), **changes):
-    learner = tiny.spec(**changes | {"frozen_stages": 0, "smallest_anchor": 16, "sampled_anchors": 64})
+    quickly = {"frozen_stages": 0, "smallest_anchor": 16, "sampled_anchors": 64, "checkpointing": False, "drop_path": 0}
+    learner = tiny.spec(**changes | quickly)
     return Case(tiny.spec(**changes), tiny.spread, ("objectness", "class"), learner if learns else None, idle=idle)
 
 
