@@ -17,10 +17,10 @@ from pathlib import Path
 from common.measuring import run_process, run_python
 from common.printing import parser_for, print_header, print_row
 
-from acclimate.data.reading import read_labelled, read_predictions
+import acclimate
+from acclimate.data.reading import read_labelled
 from acclimate.data.records import LabelledSet
 from acclimate.data.writing import write_coco
-from acclimate.evaluation.detection import score_detections
 from acclimate.terminal import notify
 
 # What the command does once it has loaded the model.
@@ -48,7 +48,7 @@ def measure(side: str, truth: LabelledSet, args: argparse.Namespace) -> dict[str
             done = run_process(*shlex.split(args.peer), args.model, out, *paths)
         else:
             done = run_python("-c", _OURS, args.model, side, listed, paths[0], out)
-        ap50 = score_detections(truth, read_predictions(out, truth, notify)).ap50
+        ap50 = acclimate.evaluate(listed, predictions=out).ap50
     return done.figures | {"ap50": ap50}
 
 
