@@ -114,7 +114,7 @@ def test_training_tiles_show_their_boxes_and_share_a_decoding(tmp_path, monkeypa
     Image.new("RGB", (40, 30), "blue").save(tmp_path / "small.png")
     labels = labelled([(512, 512), (30, 40)], boxes, (tmp_path / "large.png", tmp_path / "small.png"))
     decoded, decode = [], image_store.decode
-    monkeypatch.setattr(image_store, "decode", lambda path: decoded.append(path.stem) or decode(path))
+    monkeypatch.setattr(image_store, "decode", lambda path, reduce_by: decoded.append(path.stem) or decode(path))
 
     def stream(cache):
         store = ImageStore(labels.images, 64, 128, cache, tile=64)

@@ -1,13 +1,12 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
+import processes
 import pytest
 import torch
 from exported import classifier, detector, run
@@ -18,6 +17,7 @@ from PIL import Image
 import acclimate
 from acclimate import cli
 from acclimate.config import ClassifierSpec
+from acclimate.config.detr import DetrSpec
 from acclimate.data.records import Category
 from acclimate.exporting import assembly
 from acclimate.exporting.check import open_session
@@ -26,12 +26,13 @@ from acclimate.exporting.probes import probe
 from acclimate.models.store import save_model
 
 CLASSES = (Category('a "b", c', 7), Category("été", "x"), Category("=1", 0))
+SHALLOW = DetrSpec(network=detr.NETWORKS["detr"] | {"decoder_layers": 1}, max_detections=10)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """A detector that finds nothing at its stored threshold, and its trace, which the tests share to save time."""
-    folder, stored = tmp_path_factory.mktemp("export"), detector(detr.case("detr"), tile=300)
+    folder, stored = tmp_path_factory.mktemp("export"), detector(detr.case("detr"), SHALLOW, tile=300)
     info = stored.info.model_copy(update={"classes": CLASSES, "threshold": 0.999})
     save_model(replace(stored, info=info), folder / "model.safetensors")
     Image.fromarray(probe((70, 110))).save(folder / "photo.jpg")
@@ -111,7 +112,7 @@ def test_a_wrong_resize_fails_the_check(folder, trace, tmp_path, monkeypatch):
 
 
 def test_a_model_without_any_result_cannot_pass(folder, trace, tmp_path):
-    stored = detector(detr.case("detr"))
+    stored = detector(detr.case("detr"), SHALLOW)
     torch.nn.init.constant_(stored.detector.network.class_labels_classifier.bias[-1:], 1e4)
     save_model(stored, tmp_path / "blind.safetensors")
     (bias,) = (c for c in trace.graph.initializer if c.name.endswith("class_labels_classifier.bias"))
@@ -131,6 +132,8 @@ def test_a_model_without_any_result_cannot_pass(folder, trace, tmp_path):
         ("model", [], "Name it model.onnx.\n"),
         ("m.onnx", ["--format", "tflite"], "ONNX is the only format"),
         ("notes.onnx/m.onnx", [], "inside a file"),
+        pytest.param(300 * "m" + ".onnx", [], "cannot be written", id="too-long"),
+        pytest.param(245 * "m" + ".onnx", [], "cannot be written", id="too-long-for-the-temporary-file"),
         (".", [], "is a folder. Name a file in it, such as model.onnx"),
         ("m.onnx", ["--threshold", "2"], "between 0 and 1"),
         ("m.onnx", ["--check-on", "cut.jpg"], "cut.jpg"),
@@ -150,19 +153,9 @@ def test_a_mistake_is_refused_before_tracing(folder, tmp_path, monkeypatch, caps
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_folder_that_cannot_be_written_is_the_users_mistake(folder, tmp_path, monkeypatch, capsys):
-    def refuse(**options):  # File modes do not stop root.
-        raise PermissionError(13, "Permission denied")
-
-    monkeypatch.setattr("acclimate.exporting.destination.TemporaryFile", refuse)
-    assert cli.run(["export", str(folder), "--out", str(tmp_path / "new" / "m.onnx")]) == 2
-    assert "cannot be written (Permission denied)" in capsys.readouterr().err
-
-
 def test_the_terminal_shows_only_our_own_lines(tmp_path):
     save_model(classifier(ClassifierSpec(backbone="test_resnet")), tmp_path / "model.safetensors")
-    command = [sys.executable, "-m", "acclimate", "export", ".", "--out", "m.onnx", "--format", "onnx"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    done = processes.succeed(["export", str(tmp_path), "--out", str(tmp_path / "m.onnx"), "--format", "onnx"])
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["Wrote", "onnxruntime"]
     assert {line.split()[0] for line in done.stderr.splitlines()} == {"Tracing", "Checking:"}
     with pytest.raises(acclimate.InputError, match="--threshold is for detectors"):

@@ -63,6 +63,12 @@ def test_plain_training_has_one_model_and_no_adaptation():
     assert "before" not in text
 
 
+def test_a_summary_can_be_read_like_its_file():
+    delivered = {"stage": "adapt", "step": 7, "rule": "the last teacher"}
+    summary = Summary(method="m", seconds=1, delivered=delivered, scores={"delivered": {"source_val": 80}}, warnings=[])
+    assert summary["scores"]["delivered"] == {"source_val": 80, "target_test": None}
+
+
 def test_an_oracle_is_called_an_upper_bound():
     settings = {"labels": "target", "target_test": "test.json"}
     assert "trained on target labels" in words(settings, {"source_only": (50, 90), "delivered": (50, 95)})

@@ -35,7 +35,7 @@ def diagnose(
     source
         A folder of images, or a data set, whose labels are then not read.
     target
-        The same, from the other domain.
+        The images of the other domain: a folder, or a data set.
     out
         The folder for features.png and features.json. They may replace earlier ones, but nothing else.
     device
@@ -56,13 +56,11 @@ def diagnose(
     from acclimate.hardware import reusing_freed_memory
     from acclimate.reporting.feature_plot import save_feature_plot
 
-    with reusing_freed_memory():
-        levels = measure_levels(load(model, device=device, precision="fp32"), *sets)
-    diagnosis = Diagnosis(str(model), str(source), str(target), levels)
-    text = dumps({"description": _MARK, **diagnosis.as_dict()}, indent=2)
-    write_text(figures, text)
-    with atomic_write(plot) as temporary:
+    loaded = load(model, device=device, precision="fp32")
+    with atomic_write(plot) as temporary, reusing_freed_memory():
+        diagnosis = Diagnosis(str(model), str(source), str(target), measure_levels(loaded, *sets))
         save_feature_plot(diagnosis, temporary, _MARK)
+        write_text(figures, text := dumps({"description": _MARK, **diagnosis.as_dict()}, indent=2))
     notify(f"Wrote {plot} and {figures}")
     return loads(text) if json else diagnosis
 

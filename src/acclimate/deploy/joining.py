@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from acclimate.data.views import Corners, Window
 from acclimate.deploy.results import Detections
-from acclimate.evaluation.overlap import iou
+from acclimate.evaluation.overlap import close_pairs
 
-_SAME_OBJECT = 0.5
 # A box that ends within this share of a tile's side from a seam may go on beyond it.
 _SEAM_MARGIN = 0.02
 # A piece extends an object only if it has this share of the best piece's score.
@@ -33,7 +32,7 @@ def join_tiles(windows: Sequence[Window], parts: Sequence[Detections], threshold
             scores[row] = found.scores[row]
     # A tile's second guess at an object may have found no partner, and still lie on the joined box.
     for rows, others, _ in found.neighbours:
-        first, second = found.alike(rows, others, iou(boxes[rows, None], boxes[others]))
+        first, second, _ = found.alike(rows, others, boxes[rows], boxes[others])
         scores[np.where(scores[first] < scores[second], first, second)] = 0
     kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     names = [name for part in parts for name in part.names]
@@ -54,18 +53,20 @@ class _Found:
         self.neighbours = [(rows[ours], rows[theirs], shared) for ours, theirs, shared in _neighbours(tiles)]
         self._clear = _away_from_seams(tiles, parts[0].size)
 
-    def alike(self, rows: Rows, others: Rows, overlaps: NDArray[np.float64]) -> tuple[Rows, Rows]:
-        first, second = np.nonzero((overlaps > _SAME_OBJECT) & (self.classes[rows, None] == self.classes[others]))
-        return rows[first], others[second]
+    def alike(self, rows: Rows, others: Rows, ours: Corners, theirs: Corners) -> tuple[Rows, Rows, NDArray[np.float64]]:
+        """The pairs of rows whose boxes, `ours` and `theirs`, show one object, with their IoU."""
+        first, second, overlaps = close_pairs(ours, theirs)
+        first, second = rows[first], others[second]
+        is_same = self.classes[first] == self.classes[second]
+        return first[is_same], second[is_same], overlaps[is_same]
 
     def agreeing_pairs(self) -> Iterator[tuple[float, int, int]]:
         """Each pair of rows, after its strength."""
         for rows, others, shared in self.neighbours:
             limits = np.tile(shared[:2], 2), np.tile(shared[2:], 2)
-            overlaps = iou(self.boxes[rows, None].clip(*limits), self.boxes[others].clip(*limits))
-            for first, second in zip(*self.alike(rows, others, overlaps), strict=True):
-                strength = overlaps[first - rows[0], second - others[0]] * min(self.scores[first], self.scores[second])
-                yield strength, first, second
+            first, second, overlaps = self.alike(rows, others, *(self.boxes[of].clip(*limits) for of in (rows, others)))
+            strengths = overlaps * np.minimum(self.scores[first], self.scores[second])
+            yield from zip(strengths.tolist(), first.tolist(), second.tolist(), strict=True)
 
     def choose(self, group: Rows) -> tuple[int, Corners] | None:
         """The row that stands for one object's rows, and its box. None if a tile with a better view found nothing."""

@@ -1,7 +1,7 @@
 """COCO average precision, the figures at one score threshold, and the choice of that threshold."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,15 @@ class DetectionScores:
         return "\n".join(lines)
 
 
+class ThresholdFigures(NamedTuple):
+    """Those of `DetectionScores` that take a threshold."""
+
+    precision: float
+    recall: float
+    f1: float
+    count_error: float
+
+
 def score_detections(truth: LabelledSet, found: Predictions, threshold: float | None = None) -> DetectionScores:
     """Score predictions on the same images, in the same order. Classes are matched by name.
 
@@ -72,8 +81,8 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
         raise InputError("The labels hold no box to score against. Pass labels with at least one object.")
 
     # COCO's cap on detections would count objects as missed that no detector is allowed to report.
-    true_counts = np.bincount(truth.owners()[~truth.ignored], minlength=len(truth))
-    curves = precision_curves(truth, found, _COCO_MAX_DETECTIONS if true_counts.max() <= _COCO_MAX_DETECTIONS else None)
+    is_capped = _objects_by_image(truth).max() <= _COCO_MAX_DETECTIONS
+    curves = precision_curves(truth, found, _COCO_MAX_DETECTIONS if is_capped else None)
     per_class = dict.fromkeys(truth.class_names(), ClassScores(None, None, 0))
     for index, curve in curves.items():
         per_class[truth.categories[index].name] = ClassScores(
@@ -82,12 +91,19 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
     ap50, ap = _average_precisions(np.mean(list(curves.values()), 0))
     if threshold is None:
         return DetectionScores(ap50, ap, per_class)
+    return DetectionScores(ap50, ap, per_class, threshold, *figures_at(truth, found, threshold))
 
+
+def figures_at(truth: LabelledSet, found: Predictions, threshold: float) -> ThresholdFigures:
     is_hit, is_counted = match_detections(truth, found, threshold)
-    hits, reported, objects = int(is_hit.sum()), int(is_counted.sum()), int(true_boxes.sum())
+    true_counts, counts = _objects_by_image(truth), np.bincount(found.owners()[is_counted], minlength=len(truth))
+    hits, reported, objects = int(is_hit.sum()), int(counts.sum()), int(true_counts.sum())
     precision, recall, f1 = 100 * hits / max(reported, 1), 100 * hits / objects, 200 * hits / (reported + objects)
-    count_error = float(np.abs(np.bincount(found.owners()[is_counted], minlength=len(truth)) - true_counts).mean())
-    return DetectionScores(ap50, ap, per_class, threshold, precision, recall, f1, count_error)
+    return ThresholdFigures(precision, recall, f1, float(np.abs(counts - true_counts).mean()))
+
+
+def _objects_by_image(truth: LabelledSet) -> NDArray[np.int64]:
+    return np.bincount(truth.owners()[~truth.ignored], minlength=len(truth))
 
 
 def _average_precisions(curves: NDArray[np.float64]) -> tuple[float, float]:

@@ -1,8 +1,7 @@
-"""Whether `export` can write what was asked for, and there. It is told before PyTorch is even imported."""
+"""Whether `export` may write that format to that file. None of this needs PyTorch, so a mistake is told at once."""
 
 import re
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from acclimate.data.writers.base import require_own_file
 from acclimate.errors import InputError
@@ -10,7 +9,7 @@ from acclimate.errors import InputError
 # An ONNX file begins with the fields `ir_version` and `producer_name`.
 _OWN_START = re.compile(rb"\x08.\x12\x09acclimate", re.DOTALL)
 _OTHER_FORMATS = (
-    "For TensorRT, TFLite, OpenVINO or Core ML, give that file to the runtime's own converter. "
+    "For TensorRT, TFLite, OpenVINO or Core ML, convert that file with a tool for that runtime. "
     "For PyTorch there is nothing to export: acclimate.load(MODEL) opens the model as it is."
 )
 
@@ -19,7 +18,6 @@ def require_destination(out: Path, format: str = "onnx") -> None:
     try:
         _require_onnx_name(out, format)
         require_own_file(out, "--out", _OWN_START.match)
-        TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.exists())).close()
     except OSError as error:
         raise InputError(f"--out {out} cannot be written ({error.strerror}). Choose another.") from None
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from acclimate.deploy.diagnosis import Diagnosis, Level
+from acclimate.reporting.evidence import printable
 
 _COLOURS = ["#0072b2", "#e69f00"]  # Told apart with any colour vision.
 _LONGEST_NAME = 48
@@ -32,8 +33,8 @@ def save_feature_plot(diagnosis: Diagnosis, path: Path, mark: str) -> None:
 
 
 def _shown(name: str) -> str:
-    """The end of a path, which tells it from others. Bytes that are no text cannot be drawn."""
-    text = name.encode(errors="replace").decode()
+    """The end of a path, which tells it from others."""
+    text = printable(name)
     return text if len(text) <= _LONGEST_NAME else "..." + text[3 - _LONGEST_NAME :]
 
 

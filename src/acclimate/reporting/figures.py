@@ -4,7 +4,7 @@ import numpy as np
 
 from acclimate.data.records import LabelledSet
 from acclimate.evaluation.classification import ClassificationScores
-from acclimate.evaluation.detection import DetectionScores, score_detections
+from acclimate.evaluation.detection import DetectionScores, figures_at
 from acclimate.evaluation.scores import AnyScores, headline
 from acclimate.reporting.evidence import AtThreshold, ClassFigures, Confusion, SetFigures, printable
 from acclimate.reporting.material import Material
@@ -47,8 +47,8 @@ def _at_threshold(material: Material, role: str) -> AtThreshold | None:
     truth, delivered = material.sets[role], material.models["delivered"]
     if not (isinstance(truth, LabelledSet) and truth.task == "detection" and role in delivered.found):
         return None
-    scores = score_detections(truth, delivered.found[role], delivered.model.threshold)
-    return AtThreshold.model_validate(scores, from_attributes=True)
+    figures = figures_at(truth, delivered.found[role], delivered.model.threshold)
+    return AtThreshold(precision=figures.precision, recall=figures.recall)
 
 
 def _by_class(scores: AnyScores) -> list[tuple[str, int, float, tuple[float, ...]]]:

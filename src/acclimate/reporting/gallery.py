@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from acclimate.data.loader import prefetched
 from acclimate.data.records import BoxSet, ImageSet, LabelledSet
-from acclimate.evaluation.overlap import iou
+from acclimate.evaluation.overlap import close_pairs
 from acclimate.reporting.evidence import Example, Gallery, Mark, printable
 from acclimate.reporting.material import Material, sampled
 from acclimate.reporting.pictures import LONGEST_SIDE, MOST_BOXES, marks, middle, middle_of, picture_of
@@ -65,9 +65,12 @@ def make_gallery(material: Material, role: str) -> Gallery:
 def change(before: list[Mark], after: list[Mark], threshold: float) -> float:
     """How far the scores moved, summed over boxes that either model reports. A box without a partner moved from 0."""
     old, new = _table(before), _table(after)
-    paired = (iou(old[:, None, :4], new[:, :4]) >= 0.5) & (old[:, 4, None] == new[:, 4])
-    lost = old[:, 5] - (paired * new[:, 5]).max(1, initial=0)
-    gained = new[:, 5] - (paired.T * old[:, 5]).max(1, initial=0)
+    first, second, _ = close_pairs(old[:, :4], new[:, :4])
+    same_class = old[first, 4] == new[second, 4]
+    moved = (new[second, 5] - old[first, 5])[same_class]
+    lost, gained = old[:, 5].copy(), new[:, 5].copy()
+    np.minimum.at(lost, first[same_class], -moved)
+    np.minimum.at(gained, second[same_class], moved)
     return float(lost[old[:, 5] >= threshold].clip(0).sum() + gained[new[:, 5] >= threshold].clip(0).sum())
 
 
