@@ -9,9 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any, NamedTuple
 
 # A process inherits the peak memory of the one that starts it, so a tiny one starts it and reports on it.
 _LAUNCHER = """
@@ -59,7 +57,7 @@ def resident_mebibytes(field: str = "VmRSS") -> float:
     return int(line.split()[1]) / 1024
 
 
-def run_call(call: Callable[[], Result]) -> tuple[Result, Cost]:
+def run_call[Result](call: Callable[[], Result]) -> tuple[Result, Cost]:
     """Its memory is the most that it adds to this process."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse what earlier ones have freed, and seem to need none.

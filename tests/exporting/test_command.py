@@ -52,7 +52,7 @@ def test_the_file_describes_itself_and_names_no_path(folder, trace, tmp_path, ca
     assert re.search(r"(?s)scores from 0\.999.*on 6 images, in 50 detections.*one tile", capsys.readouterr().out)
     session = open_session(tmp_path / "new" / "m.onnx")
     metadata = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    assert list(map(Category, metadata["class_names"], metadata["class_ids"])) == list(CLASSES)
+    assert list(map(Category, metadata["class_names"], metadata["class_ids"], strict=True)) == list(CLASSES)
     assert metadata["threshold"] == metadata["stored_threshold"] == 0.999
     assert "tiles of 300 px" in metadata["tiles"]
     assert [(value.name, value.shape) for value in session.get_inputs()] == [("image", ["height", "width", 3])]

@@ -7,11 +7,11 @@ import pytest
 import tiny
 import torch
 from families.gaussian import detector, head_outputs, rpn_outputs
-from models import slow
 
 from acclimate.config import Optimizer
 from acclimate.models.families import build_detector
 from acclimate.models.rcnn.sampling import label_anchors
+from models import slow
 
 BATCH = tiny.labelled_batch()
 

@@ -18,7 +18,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from models import parity_case as case
 from tiny import TERMS
 from torchvision.ops import box_iou
 
@@ -28,6 +27,7 @@ from acclimate.models.boxes import pick
 from acclimate.models.rcnn.model import FasterRcnn, RcnnSample
 from acclimate.models.rcnn.rpn import Proposals
 from acclimate.models.rcnn.sampling import Matches, label_anchors, sample_anchors, sample_regions
+from models import parity_case as case
 
 LABELS = Boxes.stack(case.CORNERS, case.LABELS)
 SEEDS = torch.tensor([1, 2])

@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from models import slow
 from tiny import assert_same_function
 
 from acclimate.models.rcnn.pooling import Regions
 from acclimate.models.rcnn.pyramid import Pyramid
+from models import slow
 
 ROUTES = {
     "mixer": Regions.pool,

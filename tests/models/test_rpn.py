@@ -3,9 +3,9 @@
 import pytest
 import tiny
 import torch
-from models import slow
 
 from acclimate.models.rcnn.pyramid import Pyramid
+from models import slow
 
 
 @pytest.fixture(params=[((0.5, 1, 2), 1), ((1,), 2), ((0.3, 4), 3)], ids=str)

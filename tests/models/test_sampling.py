@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from models import slow
 from torchvision.ops import box_iou
 
 from acclimate.data.batch import Boxes
 from acclimate.models.rcnn.anchors import anchors_for
 from acclimate.models.rcnn.rpn import Proposals
 from acclimate.models.rcnn.sampling import label_anchors, sample_anchors, sample_regions
+from models import slow
 
 SIZE = (96, 128)
 ANCHORS = anchors_for(((24, 32), (12, 16), (6, 8), (3, 4), (2, 2)), 8, (0.5, 1, 2), torch.device("cpu"))

@@ -87,7 +87,7 @@ def test_rkd_compares_distances_and_angles_of_features_of_any_width():
         ]
         return distances / distances[distances > 0].mean(), torch.stack(cosines)
 
-    distance, angle = map(F.smooth_l1_loss, relations(student), relations(teacher))
+    distance, angle = map(F.smooth_l1_loss, relations(student), relations(teacher), strict=True)
     assert_same_with_gradient(Rkd()(features(student), features(teacher)), 25 * distance + 50 * angle, student)
 
 

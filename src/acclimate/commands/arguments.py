@@ -8,12 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from types import SimpleNamespace, UnionType
-from typing import Any, Literal, ParamSpec, TypeVar, Union, Unpack, get_args, get_origin, get_type_hints
+from types import SimpleNamespace
+from typing import Any, Literal, Union, Unpack, get_args, get_origin, get_type_hints
 
 from acclimate.errors import InputError, did_you_mean
-
-Parameters, Result = ParamSpec("Parameters"), TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ _KINDS: dict[tuple[Any, ...], Kind] = {
 
 
 def _kind_of(hint: Any) -> Kind:
-    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    members = get_args(hint) if get_origin(hint) is Union else (hint,)
     if get_origin(members[0]) is Literal:
         choices = get_args(members[0])
         return Kind(functools.partial(_among, choices), f"one of {', '.join(choices)}", typed_as=members[0])
@@ -98,7 +96,7 @@ class Argument:
             return self.parameter.default
         try:
             return self.kind.convert(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             hint = did_you_mean(str(value), (c for c in get_args(self.kind.typed_as) if isinstance(c, str)))
             raise InputError(f"{self.label} {reprlib.repr(value)}: give {self.kind.wanted}.{hint}") from None
 
@@ -124,7 +122,7 @@ def arguments_of(function: Callable[..., Any]) -> dict[str, Argument]:
     return arguments
 
 
-def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def checked[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Refuse unknown keywords and values of the wrong kind. Numbers may come as text, and None means the default."""
 
     @functools.wraps(function)

@@ -103,7 +103,7 @@ def _rows_of_key(method: str, sweep: str) -> list[Row]:
     key = key.strip()
     try:
         values = yaml.safe_load(f"[{text}]")
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         values = None
     if not values or not isinstance(values, list):
         raise InputError(f"--sweep '{sweep}': write key=value,value such as distill.threshold=0.5,0.8.")

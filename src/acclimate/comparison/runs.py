@@ -47,10 +47,10 @@ class Run:
 
     whole: Config
     stage: StageName
-    before: "Run | None"
+    before: Run | None
     inputs: Inputs
     kept: Collection[str]
-    teacher_before: "Run | None" = None
+    teacher_before: Run | None = None
 
     @property
     def steps(self) -> int:
@@ -76,7 +76,7 @@ class Run:
         return {key: value for key, value in as_json(self.config).items() if key not in left_out}
 
     @property
-    def starts(self) -> dict[str, "Run"]:
+    def starts(self) -> dict[str, Run]:
         """The runs that it starts from, by the setting that names their model."""
         is_taught = self.whole.of_delivered is not self.whole
         starts = {"student.model": self.before, "model": self.teacher_before} if is_taught else {"model": self.before}
@@ -119,12 +119,12 @@ class Run:
         return f"{kind}{'-burn-in' if self.stage == 'burn_in' else ''}-seed{config.seed}-{digest(self.identity)}"
 
     @property
-    def chain(self) -> list["Run"]:
+    def chain(self) -> list[Run]:
         """All runs of the training, of which this is the last."""
         return [self] if self.before is None else [self.before, self]
 
     @property
-    def needed(self) -> list["Run"]:
+    def needed(self) -> list[Run]:
         return self.chain if self.teacher_before is None else [self.teacher_before, *self.chain]
 
     def evaluation_interval(self, evaluations: int) -> int | None:

@@ -41,5 +41,5 @@ class Spec(Section):
         """Whether it has batch norms that normalise by the micro-batch."""
         return False
 
-    def pairs_with(self, other: "Spec") -> bool:
+    def pairs_with(self, other: Spec) -> bool:
         return type(self) is type(other) and all(getattr(self, f) == getattr(other, f) for f in self.paired_fields)

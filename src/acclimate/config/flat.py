@@ -122,6 +122,6 @@ def parse_assignments(items: Iterable[str] | Mapping[str, Any]) -> dict[str, Any
             raise mistake
         try:
             values[key.strip()] = yaml.safe_load(text)
-        except (yaml.YAMLError, ValueError):
+        except yaml.YAMLError, ValueError:
             raise mistake from None
     return flatten(values)

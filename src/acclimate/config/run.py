@@ -137,7 +137,7 @@ class Config(Section):
         return self.has_student and self.uda.enabled and self.kd.order == "prune"
 
     @property
-    def of_student(self) -> "Config":
+    def of_student(self) -> Config:
         """The run as the smaller network has it."""
         values = self.model_dump(exclude={"student", "kd", "detector", "optimizer", "weights"})
         values["distill"] = self.distill.model_dump(
@@ -149,7 +149,7 @@ class Config(Section):
         return Config.model_validate(values)
 
     @property
-    def of_delivered(self) -> "Config":
+    def of_delivered(self) -> Config:
         return self.of_student if self.has_student and not self.prunes else self
 
     @property
@@ -174,7 +174,7 @@ class Config(Section):
         """How many times the pixels its images have."""
         return (self.sizes_in(stage)["image_size"] / self.image_size) ** 2
 
-    def with_values(self, values: Mapping[str, Any]) -> "Config":
+    def with_values(self, values: Mapping[str, Any]) -> Config:
         """With those of some dotted keys replaced."""
         nested = self.model_dump()
         for key, value in values.items():

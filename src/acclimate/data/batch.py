@@ -69,9 +69,9 @@ class Boxes(PerImage):
     valid: Tensor
 
     @classmethod
-    def stack(cls, corners: Sequence[NDArray[np.floating]], classes: Sequence[NDArray[np.int64]]) -> "Boxes":
+    def stack(cls, corners: Sequence[NDArray[np.floating]], classes: Sequence[NDArray[np.int64]]) -> Boxes:
         counts = np.array([len(of_image) for of_image in classes])
-        valid = np.arange(max(1, counts.max())) < counts[:, None]
+        valid = np.arange(counts.max(initial=1)) < counts[:, None]
         padded_corners, padded_classes = np.zeros((*valid.shape, 4), np.float32), np.zeros(valid.shape, np.int64)
         padded_corners[valid], padded_classes[valid] = np.concatenate(corners), np.concatenate(classes)
         return Boxes(*map(torch.from_numpy, (padded_corners, padded_classes, valid)))

@@ -1,7 +1,5 @@
 """What a format's reader gives: labels as the files state them, not yet checked against the images."""
 
-from __future__ import annotations
-
 import sys
 from array import array
 from collections.abc import Callable

@@ -3,13 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Generic, TypeVar
 
 from acclimate.data.folders import fold
 
 Parts = tuple[str, ...]
-
-_Item = TypeVar("_Item")
 
 
 def name_parts(name: str) -> Parts:
@@ -22,16 +19,16 @@ def endings(parts: Parts) -> list[Parts]:
     return [parts[start:] for start in range(len(parts))]
 
 
-class EndingIndex(Generic[_Item]):
+class EndingIndex[Item]:
     """Items by the parts of their paths. Endings are indexed on first need, for one base name at a time."""
 
-    def __init__(self, keyed: Iterable[tuple[Parts, _Item]]) -> None:
-        self._by_base: dict[Parts, list[tuple[Parts, _Item]]] = defaultdict(list)
-        self._by_ending: dict[Parts, list[_Item]] = defaultdict(list)
+    def __init__(self, keyed: Iterable[tuple[Parts, Item]]) -> None:
+        self._by_base: dict[Parts, list[tuple[Parts, Item]]] = defaultdict(list)
+        self._by_ending: dict[Parts, list[Item]] = defaultdict(list)
         for parts, item in keyed:
             self._by_base[parts[-1:]].append((parts, item))
 
-    def ending_with(self, parts: Parts) -> list[_Item]:
+    def ending_with(self, parts: Parts) -> list[Item]:
         """The items whose paths end with all of these parts."""
         if parts[-1:] not in self._by_ending:
             for own, item in self._by_base.get(parts[-1:], ()):
@@ -39,7 +36,7 @@ class EndingIndex(Generic[_Item]):
                     self._by_ending[ending].append(item)
         return self._by_ending.get(parts, [])
 
-    def closest(self, parts: Parts) -> list[_Item]:
+    def closest(self, parts: Parts) -> list[Item]:
         """Of the items with this base name, those whose paths share the longest ending with it."""
         namesakes = self._by_base.get(parts[-1:], [])
         if len(namesakes) < 2:

@@ -91,7 +91,7 @@ def exif_orientation(image: Image.Image) -> int:
     """The EXIF turn from 1 (none) to 8. Pillow turns a TIFF as it loads it, and reports 1 from then on."""
     try:
         orientation = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, struct.error):
+    except SyntaxError, struct.error:
         return 1  # Viewers show a photo with damaged metadata as it is stored, so it was labelled that way.
     return int(orientation) if orientation in _UPRIGHT else 1
 

@@ -13,7 +13,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -26,11 +25,8 @@ from acclimate.data.records import LabelledSet
 from acclimate.data.tiles import Shown, TileEpoch, cut_to, grid_of, max_side_for
 from acclimate.data.views import Margins, View, Window
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def prefetched(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result, None, None]:
+def prefetched[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result]:
     """`map(work, items)`, with a bounded number of results made ahead in threads."""
     if workers == 0:
         yield from map(work, items)
@@ -67,7 +63,7 @@ class Stream:
     crop: bool = False
     translated: ImageStore | None = None
 
-    def batches(self, first_step: int, share: slice, workers: int) -> Generator[Batch, None, None]:
+    def batches(self, first_step: int, share: slice, workers: int) -> Generator[Batch]:
         return prefetched(lambda step: self.batch(step, share), count(first_step), workers)
 
     def batch(self, step: int, share: slice = slice(None)) -> Batch:
@@ -75,7 +71,7 @@ class Stream:
         random = self._random(0, step)
         # One size for the step, not one for each image, so that no work goes into padding.
         short_side = int(random.choice(training_sizes(self.store.image_size, self.augment)))
-        flips = (random.random(self.batch_size) < 0.5) & self.augment.flip
+        flips = ((random.random(self.batch_size) < 0.5) & self.augment.flip).tolist()
         seeds = torch.from_numpy(random.integers(2**32, size=self.batch_size))
         shown = self._shown(step)
         views = [self._view(part.window, short_side, flip, random) for part, flip in zip(shown, flips, strict=True)]

@@ -78,7 +78,7 @@ def _as_originals(images: ImageSet, names: set[str]) -> ImageSet:
     if not names <= {image["file_name"] for image in listed}:
         return images
     originals = {file.parent / str(image.get("copy")): (image["file_name"], image["id"]) for image in listed}
-    pairs = map(originals.get, images.paths, zip(images.names, images.ids, strict=True))
+    pairs = map(originals.get, images.paths, zip(images.names, images.ids, strict=True), strict=True)
     own_names, ids = zip(*pairs, strict=True)
     return replace(images, names=own_names, ids=ids)
 

@@ -1,7 +1,5 @@
 """Reading predictions from whatever `predict` or another tool wrote, and lining them up with a set's images."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Reading a path as labelled images, as images alone, or as predictions."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 

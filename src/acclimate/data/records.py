@@ -4,8 +4,6 @@ They are columns of arrays, not an object per box, so that a million boxes cost 
 Boxes are continuous (x1, y1, x2, y2) in the pixels of the upright, unresized image.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Literal, TypeVar
+from typing import Literal
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
-_Item = TypeVar("_Item")
 _WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -39,9 +38,9 @@ def split_of_folders(names: Sequence[str]) -> Split | None:
     return next(filter(None, map(split_called, reversed(names))), None)
 
 
-def group_by_split(items: Iterable[_Item], split_of: Callable[[_Item], Split | None]) -> dict[Split, list[_Item]]:
+def group_by_split[Item](items: Iterable[Item], split_of: Callable[[Item], Split | None]) -> dict[Split, list[Item]]:
     """The items of each split that has any. What belongs to no split is for training."""
-    groups: dict[Split, list[_Item]] = {split: [] for split in SPLITS}
+    groups: dict[Split, list[Item]] = {split: [] for split in SPLITS}
     for item in items:
         groups[split_of(item) or "train"].append(item)
     return {split: group for split, group in groups.items() if group}

@@ -12,7 +12,7 @@ def number(value: Any, field: str) -> float:
     """A finite number, from a number or its text. Raises ValueError with the reason, for the caller to place."""
     try:
         result = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         result = math.nan
     if not math.isfinite(result):
         found = "missing" if value is None else reprlib.repr(value)
@@ -25,7 +25,7 @@ def numbers(values: Sequence[Any], field: str) -> list[float]:
     try:
         if math.isfinite(sum(results := list(map(float, values)))):
             return results
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     return [number(value, field) for value in values]
 

@@ -36,13 +36,13 @@ class Window:
         return self.left, self.top, self.left + self.width, self.top + self.height
 
     @classmethod
-    def draw(cls, size: NDArray[np.int64], sides: tuple[Any, Any], random: np.random.Generator) -> "Window":
+    def draw(cls, size: NDArray[np.int64], sides: tuple[Any, Any], random: np.random.Generator) -> Window:
         """Height and width are each uniform within `sides`, as far as the image's `size` allows."""
         extents = random.integers(np.minimum(size, sides[0]), np.minimum(size, sides[1]), endpoint=True)
         return cls(*random.integers(size - extents, endpoint=True).tolist(), *extents.tolist())
 
     @classmethod
-    def draw_share(cls, size: NDArray[np.int64], smallest_area: float, random: np.random.Generator) -> "Window":
+    def draw_share(cls, size: NDArray[np.int64], smallest_area: float, random: np.random.Generator) -> Window:
         """The random resized crop: any share of the area from the smallest up, and within 3:4 of a square.
 
         Where no such window fits, the largest square.
@@ -63,7 +63,7 @@ class Margins:
     level: int
 
     @classmethod
-    def draw(cls, shape: tuple[int, int], random: np.random.Generator) -> "Margins":
+    def draw(cls, shape: tuple[int, int], random: np.random.Generator) -> Margins:
         pixels = random.uniform(*_MARGIN_SHARES, (2, 2)) * np.array(shape)[:, None]
         return cls(pixels.round().astype(np.int64), str(random.choice(_BORDERS)), int(random.integers(256)))
 

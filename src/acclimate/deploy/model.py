@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import get_args
 
 import numpy as np
 import torch
@@ -25,8 +25,6 @@ from acclimate.models.layers.fixed import fixed
 from acclimate.models.protocol import Detector
 from acclimate.models.store import StoredModel
 from acclimate.terminal import notify, progress
-
-Result = TypeVar("Result")
 
 
 class Model:
@@ -163,7 +161,7 @@ class Model:
         )
 
 
-def _raising(outcomes: Iterable[Result | InputError]) -> Iterator[Result]:
+def _raising[Result](outcomes: Iterable[Result | InputError]) -> Iterator[Result]:
     for outcome in outcomes:
         if isinstance(outcome, InputError):
             raise outcome

@@ -17,7 +17,7 @@ class Moments:
     scatter: Tensor = _NOTHING
 
     @classmethod
-    def of(cls, vectors: Tensor) -> "Moments":
+    def of(cls, vectors: Tensor) -> Moments:
         """`vectors` is [N, D]."""
         if len(vectors) == 0:
             return cls()
@@ -25,7 +25,7 @@ class Moments:
         centred = vectors - mean
         return cls(len(vectors), mean, centred.T @ centred)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if not (self.count and other.count):
             return self if self.count else other
         count, gap = self.count + other.count, other.mean - self.mean
@@ -60,7 +60,7 @@ class Plane:
     shares: tuple[float, float]
 
     @classmethod
-    def fit(cls, moments: Moments) -> "Plane":
+    def fit(cls, moments: Moments) -> Plane:
         variances, axes = torch.linalg.eigh(moments.scatter)
         variances, axes = variances.flip(0).clamp(min=0), axes.flip(1)[:, :2]
         first, second = (variances[:2] / variances.sum()).nan_to_num().tolist()

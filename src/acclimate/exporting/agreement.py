@@ -36,7 +36,7 @@ class Agreement:
     same: int = 0
     different: int = 0
 
-    def __add__(self, other: "Agreement") -> "Agreement":
+    def __add__(self, other: Agreement) -> Agreement:
         return Agreement(self.same + other.same, self.different + other.different)
 
     def require(self, place: str) -> None:

@@ -72,7 +72,7 @@ def channels_last(tensor: Tensor) -> Tensor:
 
 def smallest_holding(depths: Sequence[int], known: Mapping[str, Sequence[int]]) -> str | None:
     """Of networks from small to large. A checkpoint that lacks a last block then is not taken for another network."""
-    return next((name for name, full in known.items() if all(map(int.__le__, depths, full))), None)
+    return next((name for name, full in known.items() if all(map(int.__le__, depths, full, strict=False))), None)
 
 
 def resnet_trunk(foreign: Foreign, stages: Sequence[str], links: Sequence[Link]) -> Trunk:

@@ -32,7 +32,7 @@ class Call(dict[Any, Any]):
     def __init__(self, *_: Any) -> None:
         super().__init__()
 
-    def __call__(self, *arguments: Any) -> "Call":
+    def __call__(self, *arguments: Any) -> Call:
         return Call(*arguments)
 
     def __hash__(self) -> int:  # type: ignore[override]

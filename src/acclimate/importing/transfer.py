@@ -28,7 +28,7 @@ def transfer(foreign: Foreign, layout: Layout, detector: Detector, norm_epsilon:
         theirs = {part: foreign.tensors[part].float() for part in source.needs}
         try:
             value = source.value(theirs, norm_epsilon)
-        except (RuntimeError, IndexError):
+        except RuntimeError, IndexError:
             value = None
         if value is None or value.shape != own[name].shape:
             shapes = some(f"{part} {list(tensor.shape)}" for part, tensor in theirs.items())

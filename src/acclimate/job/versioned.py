@@ -19,5 +19,5 @@ def versioned_json(file: Path, version_key: str, newest: int, remedy: str) -> It
         if content[version_key] > newest:
             raise InputError(f"{file}: format {content[version_key]} needs a newer Acclimate. Upgrade it.")
         yield content
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
+    except json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError:
         raise InputError(f"{file} is damaged. {remedy}") from None

@@ -3,17 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def cached_by_size(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def cached_by_size[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """An exported graph has to compute the result itself, for whatever size it is given."""
     cached = cast(Callable[Arguments, Result], lru_cache(maxsize=64)(function))
 

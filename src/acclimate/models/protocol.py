@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +12,6 @@ from torchvision.ops import roi_align
 
 from acclimate.config import Distill, LossTerm, Task
 from acclimate.data.batch import Boxes, Images, ScoredBoxes
-
-Features = TypeVar("Features")
-Sample = TypeVar("Sample")
-Outputs = TypeVar("Outputs")
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -35,7 +31,7 @@ class Instances:
     average: Callable[[list[Tensor]], Tensor]
 
 
-class Detector(nn.Module, ABC, Generic[Features, Sample, Outputs]):
+class Detector[Features, Sample, Outputs](nn.Module, ABC):
     """Plain operations whose records only the family itself looks into. Train and eval mode change no return type.
 
     Every loss is a mean over images of a loss per image, so a batch can be split in any way without changing it.

@@ -31,7 +31,9 @@ class Rkd(nn.Module):
     """Relational distillation: the distances and angles between the pooled features of a batch."""
 
     def forward(self, student: ClassFeatures, teacher: ClassFeatures) -> Tensor:
-        distances, angles = map(F.huber_loss, _relations(student.pooled), _relations(teacher.pooled.detach()))
+        distances, angles = map(
+            F.huber_loss, _relations(student.pooled), _relations(teacher.pooled.detach()), strict=True
+        )
         return _DISTANCE_WEIGHT * distances + _ANGLE_WEIGHT * angles
 
 

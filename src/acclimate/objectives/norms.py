@@ -76,7 +76,7 @@ class _Buffers:
         # A variance can overflow while the losses stay finite, and its average would never recover.
         self._write(moments.where(moments.isfinite() & is_finite, self._old_moments), self._old_counters + is_finite)
 
-    def follow(self, other: "_Buffers", share: Tensor) -> None:
+    def follow(self, other: _Buffers, share: Tensor) -> None:
         self._write_moments(torch.cat(self.moments).lerp_(torch.cat(other.moments), share))
 
     def _write_moments(self, moments: Tensor) -> None:

@@ -137,7 +137,7 @@ def evidence_in(page: Path) -> Evidence | None:
     try:
         embedded = _EMBEDDED.search(page.read_bytes())
         return Evidence.model_validate_json(embedded[1]) if embedded else None
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         return None
 
 

@@ -46,7 +46,7 @@ class Checkpoints:
                 if zipfile.ZipFile(content).testzip() is None:
                     content.seek(0)
                     return torch.load(content, map_location="cpu", weights_only=True)
-            except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError, zlib.error):
+            except zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError, zlib.error:
                 pass
             notify(f"{file} is damaged. Going back to the checkpoint before it, or to the start if there is none.")
             if set_aside:

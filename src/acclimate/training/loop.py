@@ -23,7 +23,7 @@ class Deadline:
     is_estimate: bool = False
     closing: float = 0
 
-    def closing_slower(self, times: float) -> "Deadline":
+    def closing_slower(self, times: float) -> Deadline:
         return Deadline(self.at - (times - 1) * self.closing, self.is_estimate, times * self.closing)
 
 

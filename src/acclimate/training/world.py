@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -13,8 +13,6 @@ from torch import Tensor
 
 from acclimate.errors import AcclimateError, InputError, LostProcess
 from acclimate.terminal import notify, silence
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,13 @@ class World:
     def any(self, *flags: bool) -> list[bool]:
         return self.sum(torch.tensor(flags, dtype=torch.int32)).bool().tolist() if self.size > 1 else list(flags)
 
-    def gather(self, value: Result) -> list[Result]:
+    def gather[Result](self, value: Result) -> list[Result]:
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
 
-    def from_leader(self, work: Callable[[], Result]) -> Result:
+    def from_leader[Result](self, work: Callable[[], Result]) -> Result:
         """Run `work` in the first process. All get its result, or raise its error."""
         if self.size == 1:
             return work()

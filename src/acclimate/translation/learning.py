@@ -77,8 +77,8 @@ class Learning:
             raise AcclimateError(f"The CycleGAN diverged before step {step:,}. Try another --seed, with --overwrite.")
         epoch = round(step / self.schedule.epoch_steps, 2)
         if self.network:
-            target_like, source_like = map(self.network.of_copies, self.gan.generators, self.samples)
-            distances = list(map(frechet_distance, self.real, (source_like, target_like)))
+            target_like, source_like = map(self.network.of_copies, self.gan.generators, self.samples, strict=True)
+            distances = list(map(frechet_distance, self.real, (source_like, target_like), strict=True))
             score = Score(step=step, epoch=epoch, source_like=distances[0], target_like=distances[1])
             self._note(fid=(*self.outcome.fid, score))
             if score.mean > min(earlier.mean for earlier in self.outcome.fid):

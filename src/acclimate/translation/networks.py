@@ -1,7 +1,5 @@
 """CycleGAN's residual generator and patch discriminator. Images are [N, 3, H, W], from -1 to 1."""
 
-from typing import TypeVar
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -72,9 +70,8 @@ class Discriminator(nn.Sequential):
         _initialise(self)
 
 
-Network = TypeVar("Network", Generator, Discriminator)
-
-
-def pair(kind: type[Network], spec: Networks, device: torch.device) -> list[Network]:
+def pair[Network: (Generator, Discriminator)](
+    kind: type[Network], spec: Networks, device: torch.device
+) -> list[Network]:
     """One for the source's images, and one for the target's."""
     return [kind(spec).to(device, memory_format=torch.channels_last) for _ in range(2)]  # type: ignore[call-overload]

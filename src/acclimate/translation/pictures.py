@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from acclimate.data.images import decode
-from acclimate.data.loader import Result, prefetched
+from acclimate.data.loader import prefetched
 from acclimate.data.records import ImageSet
 from acclimate.hardware import usable_cores
 from acclimate.translation.networks import Generator
@@ -69,7 +69,9 @@ def _order(images: int, *key: int) -> NDArray[np.int64]:
     return np.random.default_rng(key).permutation(images)
 
 
-def copies_of(generator: Generator, images: ImageSet, use: Callable[[int, Image.Image], Result]) -> Iterator[Result]:
+def copies_of[Result](
+    generator: Generator, images: ImageSet, use: Callable[[int, Image.Image], Result]
+) -> Iterator[Result]:
     """Translate each image, and `use` its index and its copy in a thread. A copy has its upright original's size."""
 
     def work(numbered: tuple[int, NDArray[np.float32]]) -> Result:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -15,8 +14,6 @@ from acclimate.errors import InputError
 from acclimate.files import locked, remove_unfinished_writes, write_text
 from acclimate.training.checkpoints import Checkpoints
 from acclimate.translation.record import DOMAINS, FORMAT_VERSION, Plan, TranslationSummary
-
-_Record = TypeVar("_Record", Plan, TranslationSummary)
 
 
 def copy_names(images: ImageSet) -> list[str]:
@@ -98,7 +95,7 @@ class Workspace:
             file.unlink()
 
 
-def _read(path: Path, kind: type[_Record]) -> _Record | None:
+def _read[Record: (Plan, TranslationSummary)](path: Path, kind: type[Record]) -> Record | None:
     if not path.exists():
         return None
     try:
@@ -106,5 +103,5 @@ def _read(path: Path, kind: type[_Record]) -> _Record | None:
         if content.get("plan", content)["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} needs a newer Acclimate.")
         return kind.model_validate(content)
-    except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, KeyError, TypeError, ValidationError):
+    except json.JSONDecodeError, UnicodeDecodeError, AttributeError, KeyError, TypeError, ValidationError:
         raise InputError(f"{path} is damaged, or is not from a translation. Move it, or use another folder.") from None

@@ -3,15 +3,13 @@
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from acclimate.data.geometry import Box, enclose, enclose_turned
 from acclimate.data.label_files import read_json
 from acclimate.data.messages import refuse, some
 from acclimate.data.values import class_name, number, numbers
 from acclimate.errors import InputError
-
-_Known = TypeVar("_Known")
 
 
 def load(file: Path) -> Any:
@@ -48,7 +46,7 @@ def _read_id(entry: dict[str, Any], field: str) -> int | str:
     raise ValueError(f"'{field}' is {'missing' if value is None else reprlib.repr(value)}. Give an id.")
 
 
-def look_up(entry: dict[str, Any], field: str, known: Mapping[str, _Known], among: str) -> _Known:
+def look_up[Known](entry: dict[str, Any], field: str, known: Mapping[str, Known], among: str) -> Known:
     key = str(_read_id(entry, field))
     if key not in known:
         raise ValueError(f"{field} {key} is not among {among} ({some(known, 5) or 'none'}). Correct the id.")

@@ -24,7 +24,7 @@ class Stated:
     image_ids: list[str] | None = None
     sizes: list[tuple[int, int] | None] | None = None
     lists_all: bool = True
-    _values: "array[float]" = field(default_factory=lambda: array("d"))
+    _values: array[float] = field(default_factory=lambda: array("d"))
 
     def add(self, image: int, category: int, score: float, box: Box = (0, 0, 0, 0)) -> None:
         """`image` and `category` are places in `images` and `classes`. A classifier gives no box."""

@@ -1,7 +1,7 @@
 """The few images that models are tried on while a run trains."""
 
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,6 @@ from acclimate.config import Config
 from acclimate.data.records import ImageSet, LabelledSet
 from acclimate.data.run_data import RunData
 from acclimate.data.tiles import grid_of
-
-AnySet = TypeVar("AnySet", ImageSet, LabelledSet)
 
 _FEWEST_IMAGES = 4
 
@@ -36,7 +34,7 @@ class Panel:
         return sum(len(images) for images in (self.source, self.target, self.target_val) if images)
 
 
-def sample_of(data: AnySet, config: Config, times: int = 1) -> AnySet:
+def sample_of[AnySet: (ImageSet, LabelledSet)](data: AnySet, config: Config, times: int = 1) -> AnySet:
     """Seeded, and in a random order. A tile counts as an image."""
     assert config.selection.images is not None
     order = np.random.default_rng(config.seed).permutation(len(data))

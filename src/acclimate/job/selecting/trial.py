@@ -49,7 +49,7 @@ class Trial:
     def predict(self, images: ImageSet) -> Predictions:
         return predict_on(self.model, images, self.world)
 
-    def zoomed(self, zoom: float) -> "Trial":
+    def zoomed(self, zoom: float) -> Trial:
         """Of the same model, for which images are that many times larger."""
         if zoom == 1:
             return self

@@ -38,7 +38,7 @@ def _takes_size(spec: str, side: int) -> bool:
         net = plain_network(ClassifierSpec.model_validate_json(spec)).eval()
         try:
             net(torch.zeros(1, 3, side, side))
-        except (AssertionError, RuntimeError, ValueError):
+        except AssertionError, RuntimeError, ValueError:
             return False
     return True
 

@@ -1,14 +1,11 @@
 """Layers for weights that no longer change: norms folded in once, and the fastest forward pass with no backward one."""
 
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from acclimate.models.layers.conv import Conv, FoldedConv, convolve, in_float32_on_x86, suits_winograd
-
-Network = TypeVar("Network", bound=nn.Module)
 
 # PyTorch leaves float32 products to MKL, which uses AVX-512 only on Intel's processors. oneDNN uses it on all.
 _PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
@@ -43,7 +40,7 @@ class FixedLinear(nn.Linear):
 
 
 @torch.no_grad()
-def fixed(network: Network, dtype: torch.dtype) -> Network:
+def fixed[Network: nn.Module](network: Network, dtype: torch.dtype) -> Network:
     """A twin that predicts in `dtype` on the same device. The network stays as it is, and shares its other weights."""
     twin = deepcopy(network, {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())})
     for name, layer in list(twin.named_modules()):

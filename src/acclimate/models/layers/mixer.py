@@ -62,7 +62,7 @@ class RowMixer:
         return torch.arange(len(owner), dtype=torch.int32) + shift.index_select(0, owner), owner
 
     @cached_property
-    def transposed(self) -> "RowMixer":
+    def transposed(self) -> RowMixer:
         order = self.sources.argsort(stable=True)
         rows = torch.repeat_interleave(self.offsets.diff())
         offsets = _offsets(self.sources.bincount(minlength=self.table_rows))
