@@ -8,6 +8,7 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import constants as hub_settings
 from torch import Tensor
 
 from acclimate.errors import InputError, did_you_mean
@@ -17,6 +18,9 @@ Colour = tuple[float, float, float]
 
 # Transformers take one image size unless they are told otherwise, each kind by another keyword.
 _ANY_SIZE = {"dynamic_img_size": True, "strict_img_size": False}
+
+# Some mirrors advise a timeout of decades. Past 24 days, it overflows the wait for a connection and no download starts.
+hub_settings.HF_HUB_ETAG_TIMEOUT = min(hub_settings.HF_HUB_ETAG_TIMEOUT, 24 * 60 * 60)
 
 
 def create(name: str, **options: Any) -> Any:
