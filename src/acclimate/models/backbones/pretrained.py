@@ -65,10 +65,14 @@ def pixel_statistics(name: str) -> tuple[Colour, Colour]:
     return (mean[0], mean[1], mean[2]), (deviation[0], deviation[1], deviation[2])
 
 
+def downloaded(name: str) -> Any:
+    """With its weights from the Hugging Face cache, or downloaded into it, and without its classifier."""
+    return timm.create_model(name, pretrained=True, num_classes=0)
+
+
 def imagenet_weights(name: str) -> dict[str, Tensor]:
-    """From the Hugging Face cache, or downloaded into it."""
     try:
-        return timm.create_model(name, pretrained=True, num_classes=0).state_dict()
+        return downloaded(name).state_dict()
     except Exception as error:  # The hub's client raises errors of several libraries, with no common base.
         raise InputError(
             f"Could not get the ImageNet weights of '{name}': {error}\nCheck the name and the network, or download "
