@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from acclimate.data.records import Category, ImageSet, LabelledSet, Predictions
-from acclimate.evaluation.label_free import confidence_levels, separability
+from acclimate.evaluation.detection import score_detections
+from acclimate.evaluation.label_free import confidence_levels, separability, subset
+from acclimate.selection.agreement import agreement
 from acclimate.selection.records import Check, Choice, Survey
 from acclimate.selection.rule import Judge, Reading, chosen, has_collapsed
 from acclimate.selection.thresholds import class_thresholds
@@ -116,9 +118,31 @@ def test_other_labels_may_overrule_the_source_only_models_answers_but_not_the_so
     assert evidence_of(choice, None).startswith("Weak: it had lost 50%")
 
 
+def test_other_labels_do_not_excuse_a_model_that_finds_nothing():
+    readings = [Reading(step, 80, None, answers) for step, answers in enumerate([START, found(), found()])]
+    checks = Judge("detection", np.ones(2), START, 10, has_other_labels=True).checks(readings)
+    assert has_collapsed(checks) and chosen(checks, "consensus").step == 0
+
+
 def test_target_labels_overrule_all_other_signs():
     assert chosen(judged(START, BETTER, found(), source_val=[80, 80, 9], target_val=[1, 2, 9]), "target_val").step == 2
     assert chosen(judged(START, BETTER, BETTER, target_val=[50, 40, 45]), "target_val").step == 0
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 1])
+def test_agreement_is_the_ap50_that_labels_would_give(share):
+    random = np.random.default_rng(0)
+
+    def drawn(count):
+        """In a corner, so that boxes of both classes compete for the same objects."""
+        answers = found(*[(0, 0)] * count)
+        corners, classes = random.uniform(0, 20, (COUNT * count, 2)), random.integers(2, size=COUNT * count)
+        boxes = np.hstack([corners, corners + 20])
+        return replace(answers, boxes=boxes, classes=classes, scores=random.random(COUNT * count))
+
+    reference, other = drawn(5), subset(drawn(20), random.random(COUNT * 20) < share)
+    truth = LabelledSet(IMAGES, CLASSES, reference.offsets, reference.boxes, reference.classes, reference.scores < 0)
+    assert agreement(reference, other, "detection") == pytest.approx(score_detections(truth, other).ap50)
 
 
 def test_levels_follow_the_right_answers_of_each_class():

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from acclimate.config import Task
 from acclimate.data.records import Predictions
-from acclimate.evaluation.label_free import above, consensus, retention, subset
+from acclimate.evaluation.label_free import above, subset
+from acclimate.selection.agreement import consensus, retention
 from acclimate.selection.records import Basis, Check
 
 # Shares of a class's confidence level. An answer counts from the first. From the second, later models should keep it.
@@ -16,6 +17,8 @@ _COUNTED, _TRUSTED = 0.5, {"detection": 0.75, "classification": 0.9}
 # One answer of a rare class would weigh as much as all of a common one.
 _FEWEST_OF_A_CLASS = 5
 _MOST_LOST = {"detection": 0.2, "classification": 0.3}
+# With a smaller share of the source-only model's answers, a candidate has not been corrected but has fallen silent.
+_FEWEST_IF_OVERRULED = 0.2
 _FAULTS_TO_STOP = 2
 # Smaller differences are noise, and then the later model is the better bet.
 _TIES: dict[Basis, float] = {"agreement": 1, "consensus": 1, "source_val": 0.5, "target_val": 0.5}
@@ -59,20 +62,26 @@ class Judge:
     def check(self, reading: Reading, start: Reading) -> Check:
         check = Check(step=reading.step, source_val=reading.source_val, target_val=reading.target_val)
         if reading.target:
-            check.per_image = len(self._counted(reading.target).classes) / len(reading.target)
+            check.per_image = self._answers(reading) / len(reading.target)
             check.kept = self._kept(reading)
         if reading.step == 0 or reading.target_val is not None:  # Labels need no circumstantial evidence.
             return check
         at_start = self._kept(start)
         if at_start and (lost := 1 - (check.kept or 0) / at_start) > _MOST_LOST[self.task]:
             what = f"it had lost {lost:.0%} of the source-only model's sure answers on the target"
-            check.doubt, check.fault = (what, None) if self.has_other_labels else (None, what)
+            if self.has_other_labels and self._answers(reading) >= _FEWEST_IF_OVERRULED * self._answers(start):
+                check.doubt = what
+            else:
+                check.fault = what
         if not check.fault and (loss := start.source_val - reading.source_val) > self.source_tolerance:
             check.fault = f"it had lost {loss:.0f} points on the source"
         return check
 
     def _counted(self, found: Predictions) -> Predictions:
         return above(found, _COUNTED * self.levels) if self.task == "detection" else found
+
+    def _answers(self, reading: Reading) -> int:
+        return len(self._counted(reading.target).classes) if reading.target else 0
 
     def _kept(self, reading: Reading) -> float | None:
         if not (self.reference and reading.target):
