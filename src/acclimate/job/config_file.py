@@ -55,10 +55,6 @@ def merge_request(options: Mapping[str, Any], file: Path | None, any_method: boo
     for switch, key in MEASURED_KEYS.items():
         if stored.get(switch):  # They belong to that run's model and target.
             stored.pop(key, None)
-    # A size that the user chose is a limit to enlargement. One that was derived is not, which None says.
-    stored.setdefault("scale.largest_size", None)
-    if stored["scale.largest_size"] is None and "image_size" in (*chosen, *options):
-        del stored["scale.largest_size"]
     outdated = outdated_keys(stored, options, chosen) | (keys_of_the_method(stored, chosen) if any_method else set())
     if outdated:
         sections = dict.fromkeys(key.partition(".")[0] for key in stored if key in outdated)

@@ -40,7 +40,7 @@ def resolve(
     request: Request, world: World, data: RunData | None = None, before_reading: Callable[[], None] = lambda: None
 ) -> Resolved:
     """Reading the data is slow, so it comes after every check that can do without."""
-    settings = Settings(request.given)
+    settings = Settings(request.given, request.inherited)
     if data is None and "task" not in request.given:
         # Nothing says which task it is. The reader's message must come before any about a model of the wrong kind.
         DataSet(settings.config.source, {}, ImageProbe(), silence).read_for("train")

@@ -43,8 +43,7 @@ def derive_from_source(settings: Settings, source: LabelledSet, device: torch.de
         _derive_image_size(settings, source, device)
     config = settings.config
     if config.scale.measure or config.scale.zoom > 1:
-        # A scale.largest_size that is given as null asks for the device's own.
-        if "image_size" in settings.given and not settings.given.keys() & {"scale.zoom", "scale.largest_size"}:
+        if "image_size" in settings.chosen and "scale.zoom" not in settings.given:
             settings.derive("scale.largest_size", config.image_size, "the image size is given")
         else:
             settings.derive("scale.largest_size", LIMITS[device.type].largest_image_size, "what the device affords")

@@ -1,6 +1,6 @@
 """What the user asked for, kept apart from what presets and rules fill in. Keys are dotted: `augment.flip`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acclimate.config import SPECS, Config, Spec
@@ -23,12 +23,15 @@ _LEFT_OPEN = (
 
 
 class Settings:
-    """A config under construction. What the user gave beats a recipe, that beats presets, and presets beat rules."""
+    """A config under construction. What is `given` beats a recipe, that beats presets, and presets beat rules.
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    Of the given keys, an earlier run derived the `inherited` ones, and the user has `chosen` the others.
+    """
+
+    def __init__(self, given: Mapping[str, Any], inherited: Iterable[str] = ()) -> None:
         if "source" not in given:
             raise InputError("--source is missing. Pass the labelled images: a label file or a data set's folder.")
-        self.given = dict(given)
+        self.given, self.chosen = dict(given), given.keys() - inherited
         self.reasons: dict[str, str] = {}
         self.warnings: list[str] = []
         self._fixed = {key: value for key, value in given.items() if (key, value) not in _LEFT_OPEN}
