@@ -5,16 +5,20 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from PIL import Image
 from safetensors.torch import load_file
-from tiny_runs import log_of, options, same_weights
+from tiny_runs import log_of, options, same_weights, timeless_log
 
 import acclimate
 from acclimate.demonstration.scenes import write_set
 from acclimate.errors import Interrupted
-from acclimate.job.selecting import trial
+from acclimate.job.folder import RunFolder
+from acclimate.job.selecting import candidates, trial
 from acclimate.job.selecting.watch import Watch
+from acclimate.models.store import StoredModel, load_model
+from acclimate.training.world import World
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +97,31 @@ def test_a_resumed_run_has_the_same_candidates(site, adapted, tmp_path, monkeypa
     for _ in range(2):  # The second time, the candidates are gone.
         assert acclimate.adapt(out=tmp_path, resume=True).selection == adapted.selection
         assert same_weights(tmp_path, site / "adapted")
+        assert timeless_log(tmp_path) == timeless_log(site / "adapted")
         (tmp_path / "summary.json").unlink()
+
+
+def test_a_run_that_has_chosen_needs_no_checkpoint(site, adapted, tmp_path):
+    out = shutil.copytree(site / "adapted", tmp_path / "run")
+    for file in (out / "summary.json", *(out / "checkpoints").glob("*.pt")):
+        file.unlink()
+    assert acclimate.adapt(out=out, resume=True).scores == adapted.scores
+    assert log_of(out) == log_of(site / "adapted")
+
+
+@pytest.mark.parametrize(("room", "saved"), [(5e8, [2]), (0, [2, 4])])
+def test_a_candidate_is_written_only_if_it_is_chosen_or_memory_is_short(finished, tmp_path, monkeypatch, room, saved):
+    monkeypatch.setattr(candidates, "_MOST_UNSAVED_PARAMETERS", room)
+    folder, model = RunFolder(tmp_path), load_model(finished)
+    kept = candidates.Candidates(folder, World(torch.device("cpu")))
+    kept.add(model)
+    next(model.detector.parameters()).data.add_(1)
+    later = model.info.model_copy(update={"origin": model.info.origin.model_copy(update={"step": 4})})
+    kept.add(StoredModel(model.detector, later))
+    kept.save(only=2)
+    assert folder.candidates() == [folder.candidate(step) for step in saved]
+    folder.candidate(2).rename(folder.model)
+    assert same_weights(tmp_path, finished)
 
 
 def test_a_collapse_is_stopped_and_rolled_back(site, tmp_path):

@@ -20,6 +20,7 @@ from acclimate.job.selecting.panel import Panel
 from acclimate.job.settings import Settings
 from acclimate.job.start import has_source_only_model
 from acclimate.job.supply import build_feed
+from acclimate.models.cost import parameters
 from acclimate.models.store import StoredModel
 from acclimate.training.feed import Feed
 from acclimate.training.loop import Deadline
@@ -30,8 +31,8 @@ from acclimate.training.world import World
 _ADAPTING_SHARE, _SHARE_WITH_SELECTION = 0.4, 0.65
 _MEASURED_STEPS, _MEASURED_IMAGES = 5, 16
 _MEASURING_SHARE = 0.01
-# For saving the models, writing the summary and leaving the interpreter.
-_CLOSING_SECONDS = 3
+# For writing the summary and leaving the interpreter; and for saving a model, loading it and storing its threshold.
+_CLOSING_SECONDS, _FILE_SECONDS_A_PARAMETER = 3, 1e-7
 _SCORING_MARGIN = _FIXED_MARGIN = 1.3
 
 
@@ -134,6 +135,7 @@ def _time_closing(models: Sequence[StoredModel], config: Config, data: RunData, 
     scores_start = config.steps > 0 and has_source_only_model(config)
     seconds = (sum(each) + scores_start * each[-1]) * _scored_images(data) / world.size
     seconds += report_seconds(config, steps, each[-1])
+    seconds += _FILE_SECONDS_A_PARAMETER * sum(parameters(model.detector) for model in models)
     if config.steps and config.selection.enabled:
         # The last check, and one that may begin just before the deadline.
         seconds += 2 * each[-1] * _checked_images(config, data, steps) / world.size
@@ -156,6 +158,9 @@ def _image_seconds(model: StoredModel, data: RunData, world: World) -> float:
     sets = [scored for scored in (data.source_val, data.target_test) if scored is not None] or [data.source]
     paths = [path for scored in sets for path in scored.images.paths]
     paths = paths[:: -(-len(paths) // _MEASURED_IMAGES)]
-    predictor, start = Model(model, world.device), time.monotonic()
+    predictor = Model(model, world.device)
+    if world.device.type == "cuda":  # Its first pass loads kernels, which takes far longer than these few images.
+        predictor.predict(paths)
+    start = time.monotonic()
     predictor.predict(paths)
     return (time.monotonic() - start) / len(paths)

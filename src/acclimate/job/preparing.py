@@ -67,7 +67,7 @@ def begin(request: Request, folder: RunFolder, world: World, lock: Callable[[], 
         world.notify(explanation)
 
     plan = Plan(
-        given=_users_own(settings, request),
+        given=_users_own(settings),
         config=settings.config,
         reasons=settings.reasons,
         model=models[0].info,
@@ -79,10 +79,10 @@ def begin(request: Request, folder: RunFolder, world: World, lock: Callable[[], 
     return Prepared(plan, data, feed, [model.detector for model in models], deadlines)
 
 
-def _users_own(settings: Settings, request: Request) -> dict[str, Any]:
+def _users_own(settings: Settings) -> dict[str, Any]:
     """What an earlier run had derived is left out, unless this one has changed it: a resume may ask for it again."""
     asked, settled = checked(settings.given), as_json(settings.config)
-    return {key: value for key, value in asked.items() if key not in request.inherited or value != settled.get(key)}
+    return {key: value for key, value in asked.items() if key in settings.chosen or value != settled.get(key)}
 
 
 def resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> Prepared:
@@ -90,7 +90,10 @@ def resume(plan: Plan, data: RunData, folder: RunFolder, world: World) -> Prepar
     config = plan.config
     require_workable(config, world)
     checkpoint = world.from_leader(lambda: Checkpoints(folder.checkpoints).newest(world.notify))
-    if checkpoint is None:
+    networks: list[Detector] = []
+    if plan.choice:
+        world.notify("Resuming after the choice of the model.")
+    elif checkpoint is None:
         world.notify("There is no checkpoint yet, so the run starts from its first step.")
         networks = [model.detector for model in starting_models(config, data.source, stored_start(config))]
     else:

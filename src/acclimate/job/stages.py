@@ -1,5 +1,6 @@
 """The stages of a run in sequence, from wherever the last checkpoint left them."""
 
+import sys
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -45,7 +46,8 @@ class Stages:
         self._folder, self._world, self._signalled, self._stop_at = folder, world, signalled, request.stop_at
         saved = self._checkpoint or {"seconds": 0, "log_length": 0}
         self._started = request.started - saved["seconds"]
-        self._log = world.from_leader(partial(StepLog, folder.log, saved["log_length"]))
+        kept = sys.maxsize if self.plan.choice else saved["log_length"]  # After the choice, no step is taken again.
+        self._log = world.from_leader(partial(StepLog, folder.log, kept))
 
     @property
     def seconds(self) -> float:
@@ -97,10 +99,14 @@ class Stages:
         config, world = self.plan.config, self._world
         if not (config.steps and (config.surveys or config.selection.enabled)):
             return None
-        start = Trial(shared_model(self._folder.source_only, world), Panel.of(config, self._data), world)
-        if config.surveys and self.plan.survey is None:
-            largest = StoredModel(self._networks[0], self.plan.model)  # A student learns what that one finds.
-            self._survey(Trial(Model(largest, world.device), start.panel, world) if self.plan.pupils else start)
+
+        def at_hand(place: int) -> Model:
+            return Model(StoredModel(self._networks[place], self.plan.models[place]), world.device)
+
+        model = shared_model(self._folder.source_only, world) if self._checkpoint else at_hand(-1)
+        start = Trial(model, Panel.of(config, self._data), world)
+        if config.surveys and self.plan.survey is None:  # A student learns what the largest network finds.
+            self._survey(Trial(at_hand(0), start.panel, world) if self.plan.pupils else start)
         if not (self.plan.adapts and config.selection.enabled):
             return None
         steps_done = self._checkpoint["trainer"]["steps_done"] if self._checkpoint else 0
@@ -131,13 +137,15 @@ class Stages:
                 deadline=deadline,
                 must_stop=lambda: self._signalled.is_set() or time.monotonic() > self._stop_at,
                 log=self._log.write if self._world.leads else lambda entry: None,
-                save=partial(self._save_checkpoint, trainer),
+                save=partial(self._save_checkpoint, trainer, watch),
                 score=partial(self._score, trainer),
                 goes_on=lambda: watch is None or watch.goes_on(self._newest(trainer)),
             )
         self._record_length(stage, trainer.steps_done, deadline, is_stopped=watch is not None and watch.has_stopped)
-        self._save_checkpoint(trainer)
-        if watch is not None:
+        if watch is None:
+            self._save_checkpoint(trainer)
+        else:  # The plan is about to be saved with the choice, and then a resumed run needs no checkpoint.
+            self._world.from_leader(self._log.sync)
             self._note(choice=watch.choose(self._newest(trainer)))
         self._networks = trainer.method.finish()
 
@@ -168,9 +176,11 @@ class Stages:
         model = Model(self._newest(trainer), self._world.device)
         return {"target_test": headline(score_model(model, self._data.target_test, self._world)[1])}
 
-    def _save_checkpoint(self, trainer: Trainer) -> None:
+    def _save_checkpoint(self, trainer: Trainer, watch: Watch | None = None) -> None:
         def save() -> None:
             state = {"stage": trainer.stage, "seconds": self.seconds, "log_length": self._log.sync()}
             Checkpoints(self._folder.checkpoints).save(state | {"trainer": trainer.state_dict()})
 
+        if watch is not None:
+            watch.candidates.save()
         self._world.from_leader(save)

@@ -1,10 +1,12 @@
-"""The candidates of a run while it adapts: each is saved, tried on a few images, and judged."""
+"""The candidates of a run while it adapts: each is kept, tried on a few images, and judged."""
 
+from acclimate.deploy.model import Model
 from acclimate.job.folder import RunFolder
 from acclimate.job.plan import Plan
 from acclimate.job.scoring import shared_model
+from acclimate.job.selecting.candidates import Candidates
 from acclimate.job.selecting.trial import Trial
-from acclimate.models.store import StoredModel, save_model
+from acclimate.models.store import StoredModel
 from acclimate.selection.records import Basis, Choice
 from acclimate.selection.rule import Judge, Reading, chosen, has_collapsed
 
@@ -13,17 +15,14 @@ _SOURCE_TOLERANCE, _WITH_TARGET_STATISTICS = 10, 30
 
 
 class Watch:
-    """`start` is the source-only model.
-
-    All that it knows comes from the candidates' files, so a resumed run reads those up to `steps_done` again.
-    """
+    """`start` is the source-only model. A resumed run tries the saved candidates up to `steps_done` again."""
 
     def __init__(self, plan: Plan, start: Trial, folder: RunFolder, steps_done: int) -> None:
         config, survey = plan.config, plan.survey
         assert config.selection.every is not None
-        self._every, self._plan, self._folder = config.selection.every, plan, folder
+        self._every, self._plan = config.selection.every, plan
         self._panel, self._world = start.panel, start.world
-        self.has_stopped = False
+        self.candidates, self.has_stopped = Candidates(folder, start.world), False
         is_reliable = survey is not None and survey.finding in ("shifted", "same")
         self._judge = Judge(
             config.task,
@@ -37,7 +36,7 @@ class Watch:
         self._checks = [self._judge.check(self._readings[0], self._readings[0])]
         for step in range(self._every, steps_done + 1, self._every):
             if self._world.from_leader(folder.candidate(step).exists):
-                self._read(step)
+                self._try(shared_model(folder.candidate(step), self._world), step)
 
     def goes_on(self, newest: StoredModel) -> bool:
         """Call it before each step."""
@@ -47,11 +46,13 @@ class Watch:
         return not self.has_stopped
 
     def choose(self, last: StoredModel) -> Choice:
+        """The chosen candidate has its file afterwards."""
         self._add(last)
-        checks = self._judge.checks(self._readings)
-        basis = self._basis()
+        checks, basis = self._judge.checks(self._readings), self._basis()
+        step = chosen(checks, basis).step
+        self.candidates.save(only=step)
         return Choice(
-            step=chosen(checks, basis).step,
+            step=step,
             basis=basis,
             checks=checks,
             stopped=self.has_stopped,
@@ -71,11 +72,11 @@ class Watch:
 
     def _add(self, model: StoredModel) -> None:
         if (step := model.info.origin.step) > self._readings[-1].step:
-            self._world.from_leader(lambda: save_model(model, self._folder.candidate(step)))
-            self._read(step)
+            self.candidates.add(model)
+            self._try(Model(model, self._world.device), step)
 
-    def _read(self, step: int) -> None:
-        trial = Trial(shared_model(self._folder.candidate(step), self._world), self._panel, self._world)
+    def _try(self, model: Model, step: int) -> None:
+        trial = Trial(model, self._panel, self._world)
         # An enlargement is for the target's small objects, and would only hinder it on the source.
         as_before = trial.zoomed(self._plan.config.growth_of("adapt") ** -0.5)
         self._readings.append(Reading(step, as_before.source_score, trial.target_val_score, trial.on_target))
