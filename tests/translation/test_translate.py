@@ -60,13 +60,17 @@ def contents(folder):
     return {file.relative_to(folder): file.read_bytes() for file in folder.glob("*/*.png")}
 
 
-def test_copies_keep_their_size_and_move_towards_the_other_colour(sets, done):
+def test_copies_keep_their_size_and_move_towards_the_other_colour(sets, tmp_path, monkeypatch):
+    # These two terms hold a new generator at the identity for far longer than a test can train.
+    monkeypatch.setattr(cyclegan, "_CYCLE_WEIGHT", 0)
+    monkeypatch.setattr(cyclegan, "_IDENTITY_WEIGHT", 0)
+    done = translate(**sets, out=tmp_path, **TINY | {"width": 8}, fid_network="none")
     for domain, folder, sign in (("source", done.source, 1), ("target", done.target, -1)):
         images = read_images(sets[domain], print).take([2, 0])
         for original, copy in zip(images.paths, translated_copies(images, folder).paths, strict=True):
             change = np.asarray(Image.open(copy), float) - np.asarray(Image.open(original))
             assert copy.stem == original.stem
-            assert sign * (change[..., 2] - change[..., 0]).mean() > 0.2
+            assert sign * (change[..., 2] - change[..., 0]).mean() > 3
 
 
 def test_the_summary_names_the_network_of_its_fid(done):
