@@ -86,7 +86,8 @@ def test_exif_turns_are_applied_once_and_match_the_listed_size(tmp_path, orienta
     with Image.open(file) as opened:
         for source in (file, opened, decode(file)):
             np.testing.assert_array_equal(decode(source), expected)
-    assert read_images(file, quiet).sizes.tolist() == [[12, 8] if orientation >= 5 else [8, 12]]
+    for probe in (probing.ImageProbe(), probing.ImageProbe(sizes_only=True)):
+        assert read_images(file, quiet, probe).sizes.tolist() == [[12, 8] if orientation >= 5 else [8, 12]]
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "bmp"])

@@ -49,9 +49,11 @@ def test_the_class_map_may_name_a_class_that_only_the_pseudo_labels_have(read):
 
 
 def test_what_would_teach_nothing_or_nonsense_is_refused(read):
+    resized = {"id": 7, "file_name": read.image, "width": "9", "height": 9}
     for content, message in (
         ([{"image_id": 1, "category_id": 1, "bbox": [0, 0, 5, 5], "score": 1}], "only ids"),
-        (coco(read.image) | {"images": [{"id": 7, "file_name": read.image, "width": "9", "height": 9}]}, "at 9x9 px"),
+        (coco(read.image, {"category_id": 5}) | {"images": [resized]}, "at 9x9 px"),
+        (coco(read.image), "holds no label"),
         (coco("other.png", {"category_id": 5}), "none of its images"),
         (coco(read.image, {"category_id": 6}), "no label of.*'boat'"),
         (coco(read.image, {"category_id": 5, "bbox": [0.1, 0.2, 0.3, 0.4]}), "fractions"),

@@ -143,6 +143,33 @@ def test_the_class_map_may_name_a_class_that_only_the_predictions_have(tmp_path)
         read_labels_and_predictions(labels, found, quiet, {"strix": "owl"})
 
 
+@pytest.mark.parametrize("numbers", ["0.5;20;10;1,278;30", "0,5;20;10;1.278;30", "1;20;10;1,278.0;30"])
+def test_a_separator_of_thousands_is_not_taken_for_a_decimal_mark(tmp_path, numbers):
+    truth, start = read_labelled(put_coco(tmp_path), quiet), "file;class;score;x1;y1;x2;y2\nq.jpg;owl;"
+    found = read_predictions(put(tmp_path / "found.csv", start + "0,5;20;10;60,125;30"), truth, quiet)
+    assert found.boxes.tolist() == [[20, 10, 60.125, 30]]
+    with pytest.raises(InputError, match=f"line 2: .*'{numbers.split(';')[3]}' may be in thousands"):
+        read_predictions(put(tmp_path / "found.csv", start + numbers), truth, quiet)
+
+
+def test_scoring_a_file_of_predictions_needs_the_images_but_not_their_pixels(tmp_path):
+    labels, found = put_coco(tmp_path), put(tmp_path / "found.json", [])
+    image = put(tmp_path / "q.jpg", (tmp_path / "q.jpg").read_bytes()[:-500])
+    assert "q.jpg" in refusal(labels)
+    assert scene_of(read_labels_and_predictions(labels, found, quiet, {})[0]) == SCENE
+    image.unlink()
+    with pytest.raises(InputError, match=r"'q\.jpg' is missing"):
+        read_labels_and_predictions(labels, found, quiet, {})
+
+
+def test_images_that_were_only_measured_are_not_taken_for_copies(tmp_path):
+    for name in CLASSES:
+        put_image(tmp_path / "set" / name / "p.jpg")
+    found, said = put(tmp_path / "found.csv", "file,class\nowl/p.jpg,owl\nfruit bat/p.jpg,owl\n"), []
+    assert len(read_labels_and_predictions(tmp_path / "set", found, said.append, {})[0]) == 2
+    assert said == []
+
+
 def test_a_results_list_uses_the_ids_of_the_labels(tmp_path):
     truth = read_labelled(put_coco(tmp_path), quiet)
     results = [entry | {"score": 0.5} for entry in coco()["annotations"]]

@@ -81,7 +81,8 @@ def assemble_labelled(
     data = LabelledSet(images, categories, offsets, *columns, drafts[0].task)
     if data.task == "classification":
         data = data.without_empty_images()
-        notice_copies_across_classes(data, probe.facts, notify)
+        if not probe.sizes_only:
+            notice_copies_across_classes(data, probe.facts, notify)
     return data
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.file_kinds import Kind, kind_of, label_files_by_kind
 from acclimate.data.finder import ImageFinder, finder_for
-from acclimate.data.folders import is_file, is_folder, is_image, list_files, name_within, similar_path
+from acclimate.data.folders import is_image, list_files, name_within, similar_path
 from acclimate.data.formats import (
     box_table,
     cityscapes,
@@ -35,16 +35,16 @@ _OTHER_IMAGE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl", ".dn
 
 def find_layout(path: Path) -> Layout:
     """The layout of a label file, a data set's folder or one image. The path is absolute."""
-    if is_folder(path):
+    if path.is_dir():
         return _folder_layout(path)
-    if not is_file(path):
+    if not path.is_file():
         raise InputError(f"{path}: there is no such file or folder. Check the path.{similar_path(path)}")
     return _file_layout(path)
 
 
 def find_images(path: Path) -> Layout:
     """Like `find_layout`, but a folder with images is taken as those images, whatever labels lie among them."""
-    if is_folder(path) and any(map(is_image, files := list_files(path))):
+    if path.is_dir() and any(map(is_image, files := list_files(path))):
         return _unlabelled(files, path)
     return find_layout(path)
 
@@ -113,7 +113,7 @@ def _layout_without_label_files(files: list[Path], folder: Path) -> Layout:
             return replace(classified, notices=(*layout.notices, *classified.notices))
     except NotClasses as doubt:
         return replace(layout, doubt=str(doubt))
-    if beside := next(filter(is_file, (Path(f"{folder}{suffix}") for suffix in _OTHER_LABEL_SUFFIXES)), None):
+    if beside := next(filter(Path.is_file, (Path(f"{folder}{suffix}") for suffix in _OTHER_LABEL_SUFFIXES)), None):
         layout = replace(layout, doubt=f"Did you mean {beside.name}, which lies beside this folder?")
     if unknown := [file for file in files if file.suffix.lower() in _OTHER_LABEL_SUFFIXES]:
         return _with_notice(layout, f"Found no labels of a known form in {some(unknown)}.")

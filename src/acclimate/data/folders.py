@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
-from operator import attrgetter
 from pathlib import Path
 
 from acclimate.data.images import IMAGE_SUFFIXES
@@ -23,29 +22,19 @@ _IMAGE_FOLDER = re.compile(r"^(jpeg|png)?(images?|imgs?|photos)$")
 def list_files(folder: Path, skip_unreadable: bool = False) -> list[Path]:
     """Every file under the folder that is not hidden, in a fixed order. Each linked folder is visited once."""
     files: list[Path] = []
-    visited: set[str] = set()
-
-    def visit(current: Path, real_path: str) -> None:
-        if real_path in visited:
-            return
-        visited.add(real_path)
-        try:
-            entries = sorted((entry for entry in os.scandir(current) if entry.name[0] != "."), key=attrgetter("name"))
-        except OSError as error:
-            if skip_unreadable:
-                return
-            raise InputError(
-                f"{current}: the folder cannot be read ({error.strerror}). Check its permissions."
-            ) from None
-        inner = {entry.name: entry for entry in entries if (is_folder(entry) if entry.is_symlink() else entry.is_dir())}
-        files.extend(current / entry.name for entry in entries if entry.name not in inner)
-        for name, entry in inner.items():
-            if name not in _SKIPPED_FOLDERS:
-                # Resolving a path looks at each of its folders, so only links are resolved.
-                visit(current / name, os.path.realpath(entry) if entry.is_symlink() else real_path + os.sep + name)
-
-    visit(folder, os.path.realpath(folder))
+    visited: set[Path] = set()
+    for parent, inner, names in folder.walk(on_error=None if skip_unreadable else _refuse_folder, follow_symlinks=True):
+        if (real := parent.resolve()) in visited:
+            inner.clear()
+            continue
+        visited.add(real)
+        inner[:] = sorted(name for name in inner if name[0] != "." and name not in _SKIPPED_FOLDERS)
+        files.extend(parent / name for name in sorted(names) if name[0] != ".")
     return files
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(f"{error.filename}: the folder cannot be read ({error.strerror}). Check its permissions.")
 
 
 def is_image(path: Path) -> bool:
@@ -76,19 +65,9 @@ def number_images(paths: Iterable[Path]) -> dict[Path, int]:
     return {path: number for number, path in enumerate(ordered, start=1)}
 
 
-def is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 - unlike Path.is_file, this never raises on a stale or overlong path
-
-
-def is_folder(path: os.PathLike[str]) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112
-
-
 def similar_path(missing: Path) -> str:
     """For a message about a path that is not there: a question that names the closest in its folder, or nothing."""
-    return did_you_mean(
-        missing.name, (path.name for path in missing.parent.glob("*")) if is_folder(missing.parent) else ()
-    )
+    return did_you_mean(missing.name, (path.name for path in missing.parent.glob("*")))
 
 
 def absolute(path: Path) -> Path:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.endings import EndingIndex, endings, name_parts
-from acclimate.data.folders import is_file
 from acclimate.data.formats.coco import PREDICTIONS_MARK, SCORED_FILE
 from acclimate.data.formats.coco_document import index_by_id, load
 from acclimate.data.formats.stated import Stated
@@ -71,7 +70,7 @@ def _as_originals(images: ImageSet, names: set[str]) -> ImageSet:
     """A YOLO or VOC folder of ours may have renamed its copies. If `names` are the originals', they get these back."""
     above = images.paths[0].parents
     files = (folder.parent / SCORED_FILE for folder in above if folder.name in ("images", "JPEGImages"))
-    file = next(filter(is_file, files), None)
+    file = next(filter(Path.is_file, files), None)
     if file is None or PREDICTIONS_MARK.encode() not in read_head(file):
         return images
     listed = index_by_id(load(file), "images", file).values()

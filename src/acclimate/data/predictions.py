@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.classes import ClassMap, mapped_name, merge_categories
-from acclimate.data.folders import is_file, is_folder
 from acclimate.data.formats import box_table, class_predictions, coco_predictions, table
 from acclimate.data.formats.coco import SCORED_FILE
 from acclimate.data.formats.stated import Stated
@@ -39,7 +38,7 @@ def read_for_scoring(
 
 
 def is_results_list(path: Path) -> bool:
-    return path.suffix.lower() not in table.SUFFIXES and is_file(path) and read_head(path).startswith(b"[")
+    return path.suffix.lower() not in table.SUFFIXES and path.is_file() and read_head(path).startswith(b"[")
 
 
 def read_stated(path: Path, task: Task, unscored: float | None = None) -> Stated:
@@ -48,7 +47,7 @@ def read_stated(path: Path, task: Task, unscored: float | None = None) -> Stated
         return class_predictions.read_stated(path)
     if path.suffix.lower() in table.SUFFIXES:
         return box_table.read_stated(path, unscored)
-    if is_folder(path) or path.suffix.lower() in (".yaml", ".yml"):
+    if path.is_dir() or path.suffix.lower() in (".yaml", ".yml"):
         return coco_predictions.read_whole(_scored_file(path), unscored)
     return coco_predictions.read_whole(path, unscored)
 
@@ -74,7 +73,7 @@ def lined_up(
 def _scored_file(path: Path) -> Path:
     """YOLO and VOC labels have no place for scores, so a folder of them is read from the COCO file beside them."""
     folders = (path, path.parent) if path.name in ("labels", "Annotations", "data.yaml") else (path,)
-    if scored := next(filter(is_file, (folder / SCORED_FILE for folder in folders)), None):
+    if scored := next(filter(Path.is_file, (folder / SCORED_FILE for folder in folders)), None):
         return scored
     raise InputError(
         f"{path}: there is no {SCORED_FILE} with the scores of its boxes. "

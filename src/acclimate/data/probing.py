@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,43 +31,57 @@ class ImageFacts(NamedTuple):
 
 
 class ImageProbe:
-    """Verifies each file once, however many sets of a run it belongs to."""
+    """Verifies each file once, however many sets of a run it belongs to.
 
-    def __init__(self) -> None:
+    With `sizes_only`, for work that needs no pixels, it reads headers alone, and every digest is empty.
+    """
+
+    def __init__(self, *, sizes_only: bool = False) -> None:
+        self.sizes_only = sizes_only
         self.facts: dict[Path, ImageFacts] = {}
         self.failures: dict[Path, str] = {}
 
     def visit(self, paths: Iterable[Path]) -> None:
         """Put each path into `facts`, or into `failures` with a message. An image past the limit raises at once."""
         new = [path for path in dict.fromkeys(paths) if path not in self.facts and path not in self.failures]
-        tasks = [new[start : start + _FILES_PER_TASK] for start in range(0, len(new), _FILES_PER_TASK)]
         with ThreadPoolExecutor(READING_THREADS) as pool:
-            list(pool.map(self._visit_each, tasks))
+            list(pool.map(self._visit_each, batched(new, _FILES_PER_TASK, strict=False)))
 
-    def _visit_each(self, paths: list[Path]) -> None:
+    def _visit_each(self, paths: Iterable[Path]) -> None:
         for path in paths:
             try:
-                self.facts[path] = _verify(path)
+                self.facts[path] = _measure(path) if self.sizes_only else _verify(path)
             except UnreadableImageError as error:
                 self.failures[path] = str(error)
+
+
+def _measure(path: Path) -> ImageFacts:
+    with open_image(path) as image:
+        # Only a PNG may state its turn after its pixels.
+        return _facts(image, is_plain=image.format == "PNG" and is_plain_png(image, path.read_bytes()))
 
 
 def _verify(path: Path) -> ImageFacts:
     with open_image(path) as image:
         content = path.read_bytes()
-        width, height = image.size
-        if is_plain_png(image, content):
-            orientation = 1
+        is_plain = is_plain_png(image, content)
+        facts = _facts(image, is_plain, hashlib.sha256(content).digest())
+        if is_plain:
             image.verify()  # Checksums cover every pixel, so nothing needs decoding.
         else:
             is_large_jpeg = image.format == "JPEG" and len(content) > _SMALL_JPEG_BYTES
             tried = _without_plain_scan(image, content) if is_large_jpeg else image
-            orientation = exif_orientation(image)
             tried.draft(None, (1, 1))  # A JPEG is then decoded at an eighth of its size.
             tried.load()
-        if orientation >= 5 and image.format != "TIFF":  # Pillow gives a TIFF's size upright already.
-            width, height = height, width
-    return ImageFacts(height, width, orientation, hashlib.sha256(content).digest())
+    return facts
+
+
+def _facts(image: Image.Image, is_plain: bool, digest: bytes = b"") -> ImageFacts:
+    width, height = image.size
+    orientation = 1 if is_plain else exif_orientation(image)
+    if orientation >= 5 and image.format != "TIFF":  # Pillow gives a TIFF's size upright already.
+        width, height = height, width
+    return ImageFacts(height, width, orientation, digest)
 
 
 def _without_plain_scan(jpeg: ImageFile.ImageFile, content: bytes) -> ImageFile.ImageFile:

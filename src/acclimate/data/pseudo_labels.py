@@ -31,6 +31,8 @@ def open_pseudo_labels(path: Path, task: Task) -> Stated:
         )
     stated = read_stated(path, task, unscored=1)
     _, _, scores, boxes = stated.columns()
+    if not len(scores):
+        raise InputError(f"--pseudo-labels {path}: it holds no label. Predict again, with a lower threshold.")
     if ((scores < 0) | (scores > 1)).any():
         raise InputError(f"--pseudo-labels {path}: its scores are not all from 0 to 1. Write them as probabilities.")
     if seem_fractions(boxes):

@@ -57,16 +57,11 @@ def list_image_entries(path: Path, notify: Notify) -> list[ImageEntry]:
     return list_entries([read(False) for read in layout.readers.values()], path, notify)
 
 
-def read_predictions(path: Path, truth: LabelledSet, notify: Notify, class_map: ClassMap | None = None) -> Predictions:
-    """Predictions of the same task as `truth`, lined up with its images."""
-    return read_for_scoring(path, truth, class_map or {}, notify)[0]
-
-
 def read_labels_and_predictions(
     labels: Path, predictions: Path, notify: Notify, class_map: ClassMap
 ) -> tuple[LabelledSet, Predictions]:
     """The labels' scored split, with its predictions. The map may name a class that only one of the two has."""
-    data_set = DataSet(labels, class_map, ImageProbe(), notify)
+    data_set = DataSet(labels, class_map, ImageProbe(sizes_only=True), notify)
     truth = data_set.read_for("test", "val")
     found, names = read_for_scoring(predictions, truth, class_map, notify)
     require_known_names(class_map, [*data_set.class_names(), *names])

@@ -1,7 +1,7 @@
 """FID: the Fréchet distance between two sets of images, in the pooled features of an ImageNet network."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import timm
@@ -54,8 +54,8 @@ class FeatureNetwork:
 
     @torch.no_grad()
     def _moments(self, pictures: Iterable[NDArray[np.float32]]) -> Moments:
-        moments, pictures = Moments(), iter(pictures)
-        while batch := list(islice(pictures, _BATCH)):
+        moments = Moments()
+        for batch in batched(pictures, _BATCH, strict=False):
             pixels = (torch.from_numpy(np.stack(batch)).to(self.device) - self.mean) / self.deviation
             moments += Moments.of(self.net(pixels.permute(0, 3, 1, 2)))
         return moments

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from acclimate.data.endings import EndingIndex, name_parts
-from acclimate.data.folders import absolute, is_folder, list_images
+from acclimate.data.folders import absolute, list_images
 from acclimate.data.messages import count, some
 from acclimate.data.probing import ImageProbe
 from acclimate.data.records import ImageSet
@@ -23,7 +23,7 @@ _PROPORTION_TOLERANCE = 0.05
 def translated_copies(images: ImageSet, folder: Path) -> ImageSet:
     """`images` with the paths of their copies. Sizes stay the originals', to which a loader stretches each copy."""
     folder = absolute(folder)
-    if not is_folder(folder):
+    if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder of translated images. `acclimate translate` makes one.")
     workspace = Workspace(folder.parent)
     if folder.name in DOMAINS and (plan := workspace.read_plan()):

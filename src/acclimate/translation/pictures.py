@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import BinaryIO
 
@@ -89,7 +89,7 @@ def _outputs(generator: Generator, images: ImageSet) -> Iterator[NDArray[np.floa
     """For each image [crop, crop, 3], in gray levels: its translation, or the change that makes it."""
     spec, device = generator.spec, generator.last.weight.device
     small = prefetched(lambda path: shrunk(decode(path), spec.crop), images.paths, workers_for(images))
-    while batch := list(islice(small, max(1, _BATCH_PIXELS // spec.crop**2))):
+    for batch in batched(small, max(1, _BATCH_PIXELS // spec.crop**2), strict=False):
         signed = to_signed(np.stack(batch), device)
         with torch.no_grad():
             levels = 127.5 * (generator(signed) - (signed if spec.output == "change" else -1))

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import absolute, is_file
+from acclimate.data.folders import absolute
 from acclimate.data.formats.image_classes import Line
 from acclimate.data.formats.listed_images import locate
 from acclimate.data.formats.stated import Stated, places
-from acclimate.data.formats.table import Table, number_in, read_table
+from acclimate.data.formats.table import Table, number_in, read_table, require_one_decimal_mark
 from acclimate.data.geometry import Box
 from acclimate.data.messages import refuse
 from acclimate.data.values import class_name
 from acclimate.errors import InputError
 
-_CORNERS = ("x1", "y1", "x2", "y2")
+_COLUMNS = ("file", "class", "score", "x1", "y1", "x2", "y2")
 
 
 class _Row(NamedTuple):
@@ -31,7 +31,7 @@ class _Row(NamedTuple):
 
 
 def is_box_table(table: Table) -> bool:
-    return not _missing_columns(table, needs_scores=True)
+    return set(table.header) >= set(_COLUMNS)
 
 
 def read_stated(path: Path, unscored: float | None) -> Stated:
@@ -56,7 +56,7 @@ def _read_draft(file: Path, with_labels: bool) -> Draft:
     firsts: dict[str, _Row] = {}
     for key, row in zip(keys, rows, strict=True):
         firsts.setdefault(key, row)
-    paths = {row.line: path for row in firsts.values() if is_file(path := file.parent / row.path)}
+    paths = {row.line: path for row in firsts.values() if (path := file.parent / row.path).is_file()}
     elsewhere = [Line(file, row.line, row.file, "", "train") for row in firsts.values() if row.line not in paths]
     for line, found in zip(elsewhere, locate(elsewhere, file), strict=True):
         paths[line.number] = found.image or file.parent / line.image
@@ -87,18 +87,12 @@ def _image_keys(rows: list[_Row]) -> list[str]:
     return [row.image_id if by_id else row.file for row in rows]
 
 
-def _missing_columns(table: Table, needs_scores: bool) -> list[str]:
-    return [name for name in ("file", "class", *["score"] * needs_scores, *_CORNERS) if name not in table.header]
-
-
 def _read_rows(path: Path, unscored: float | None) -> list[_Row]:
     table = read_table(path)
-    if missing := _missing_columns(table, needs_scores=unscored is None):
-        raise InputError(
-            f"{path}: it has no column {', '.join(missing)}. "
-            f"Boxes need the columns file, class, score, {', '.join(_CORNERS)}."
-        )
-    wanted = ("file", "class", "score", *_CORNERS, "classid", "imageid", "path")
+    needed = [name for name in _COLUMNS if name != "score" or unscored is None]
+    if missing := [name for name in needed if name not in table.header]:
+        raise InputError(f"{path}: it has no column {', '.join(missing)}. Boxes need the columns {', '.join(needed)}.")
+    wanted = (*_COLUMNS, "classid", "imageid", "path")
     absent = {name: repeat(str(unscored) if name == "score" else "") for name in wanted if name not in table.header}
     columns = [absent.get(name) or table.column(table.header.index(name)) for name in wanted]
     rows, problems = [], []
@@ -108,6 +102,7 @@ def _read_rows(path: Path, unscored: float | None) -> list[_Row]:
                 raise ValueError("it has more cells than the header. Put quotes around one that holds a separator.")
             if not file:
                 raise ValueError("it names no file. Give the image's name, or remove the line.")
+            require_one_decimal_mark((score, x1, y1, x2, y2))
             box = number_in(x1, "x1"), number_in(y1, "y1"), number_in(x2, "x2"), number_in(y2, "y2")
             rows.append(_Row(line, file, class_name(name), number_in(score, "score"), box, *rest))
         except ValueError as reason:

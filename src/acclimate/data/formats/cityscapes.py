@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.draft import Draft, ImageEntry, Layout
-from acclimate.data.folders import is_file, is_folder, name_within
+from acclimate.data.folders import name_within
 from acclimate.data.images import open_image
 from acclimate.data.messages import count, some
 from acclimate.data.probing import READING_THREADS
@@ -84,7 +84,7 @@ def instance_boxes(ids: NDArray[np.integer]) -> tuple[NDArray[np.integer], NDArr
 def _labels_beside(tree: Path) -> Path | None:
     """The archives may be unpacked into one folder, or each into a folder of its own."""
     homes = (tree.parent, tree.parent / "gtFine_trainvaltest", tree.parent.parent / "gtFine_trainvaltest")
-    return next((home / "gtFine" for home in homes if is_folder(home / "gtFine")), None)
+    return next((home / "gtFine" for home in homes if (home / "gtFine").is_dir()), None)
 
 
 def _read(images: Sequence[Path], labels: Path, folder: Path, with_labels: bool) -> Draft:
@@ -119,7 +119,7 @@ def _add_boxes(draft: Draft, files: Sequence[Path]) -> None:
 
 
 def _instances_or_problem(file: Path) -> _Instances | str:
-    if not is_file(file):
+    if not file.is_file():
         return f"{file}: these labels are missing. Unpack gtFine_trainvaltest.zip again, or move their images away."
     try:
         with open_image(file) as image:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acclimate.data.draft import Layout
-from acclimate.data.folders import fold, is_file, is_image, is_image_folder
+from acclimate.data.folders import fold, is_image, is_image_folder
 from acclimate.data.formats.class_lists import class_list_near, read_class_list
 from acclimate.data.formats.coco import PREDICTIONS_MARK
 from acclimate.data.formats.image_classes import Label, NotClasses, build_layout
@@ -167,7 +167,7 @@ def _require_no_other_labels(files: Sequence[Path], folder: Path, parents: Seque
     around = {above for parent in parents for above in (parent, *parent.parents) if above.is_relative_to(outermost)}
     traces = [path for above in sorted(around) for path in sorted(above.glob("*")) if fold(path.name) in _LABEL_FOLDERS]
     documents = [file for file in files if file.suffix.lower() in (".json", ".jsonl", ".xml")][:_SAMPLED_DOCUMENTS]
-    documents += filter(is_file, [folder.parent / f"{folder.name}.json"])
+    documents += filter(Path.is_file, [folder.parent / f"{folder.name}.json"])
     traces += [file for file in documents if _may_hold_boxes(read_head(file, 2**16))]
     if traces:
         raise NotClasses(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from acclimate.data.draft import Draft
-from acclimate.data.folders import is_file, is_image_folder
+from acclimate.data.folders import is_image_folder
 from acclimate.data.formats.label_lists import is_label_list
 from acclimate.data.label_files import read_lines
 from acclimate.data.splits import split_called
@@ -16,7 +16,7 @@ _PLACEHOLDERS = ("__ignore__", "_background_", "__background__", "background")
 
 def is_class_list(path: Path) -> bool:
     """A `labels.txt` may as well give each image its class."""
-    return (path.name.lower() in _NAMES or path.suffix == ".names") and not (is_file(path) and is_label_list(path))
+    return (path.name.lower() in _NAMES or path.suffix == ".names") and not (path.is_file() and is_label_list(path))
 
 
 def class_list_in(folder: Path) -> Path | None:

@@ -47,7 +47,8 @@ def _read_id(entry: dict[str, Any], field: str) -> int | str:
 
 
 def look_up[Known](entry: dict[str, Any], field: str, known: Mapping[str, Known], among: str) -> Known:
-    key = str(_read_id(entry, field))
+    value = entry.get(field)
+    key = str(value if type(value) is int else _read_id(entry, field))  # The usual id saves a call for each box.
     if key not in known:
         raise ValueError(f"{field} {key} is not among {among} ({some(known, 5) or 'none'}). Correct the id.")
     return known[key]

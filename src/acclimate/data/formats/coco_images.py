@@ -7,7 +7,7 @@ from typing import Any
 from acclimate.data.draft import Draft, ImageEntry
 from acclimate.data.endings import endings, name_parts
 from acclimate.data.finder import ImageFinder
-from acclimate.data.folders import absolute, data_set_folder, is_file, is_folder
+from acclimate.data.folders import absolute, data_set_folder
 from acclimate.data.messages import count
 from acclimate.data.splits import split_called, split_of_name
 from acclimate.data.values import declared_size
@@ -31,7 +31,7 @@ def add_images(
         if written := _written_path(image, file, path):
             path = written
         # With the other images in place and this one's folder too, a namesake elsewhere is another picture.
-        elif not is_file(path) and not (home and "/" in name and is_folder(path.parent)):
+        elif not path.is_file() and not (home and "/" in name and path.parent.is_dir()):
             try:
                 if found := finder.by_name(name, split):
                     path = found
@@ -54,10 +54,10 @@ def add_images(
 
 def _written_path(image: dict[str, Any], file: Path, by_name: Path) -> Path | None:
     """The `path` that our writer adds to an image, unless its `file_name` has since been pointed at another file."""
-    if not isinstance(image.get("path"), str) or not is_file(path := file.parent / image["path"]):
+    if not isinstance(image.get("path"), str) or not (path := file.parent / image["path"]).is_file():
         return None
     agrees = name_parts(image["file_name"]) in endings(name_parts(str(absolute(path))))
-    return path if agrees or not is_file(by_name) else None
+    return path if agrees or not by_name.is_file() else None
 
 
 def _image_folder(names: list[str], file: Path) -> Path | None:
@@ -70,9 +70,9 @@ def _image_folder(names: list[str], file: Path) -> Path | None:
     ]
     relative = [name for name in names if not Path(name).is_absolute()]
     sample = relative[:: max(1, len(relative) // _SAMPLED_NAMES)]
-    hits = [sum(is_file(candidate / name) for name in sample) for candidate in candidates]
+    hits = [sum((candidate / name).is_file() for name in sample) for candidate in candidates]
     if max(hits) == 0:
         # Only a path with a folder in it is telling enough to be taken from outside the data set's folder.
         outside = file.parent.parent
-        return outside if any("/" in name and is_file(outside / name) for name in sample) else None
+        return outside if any("/" in name and (outside / name).is_file() for name in sample) else None
     return candidates[hits.index(max(hits))]

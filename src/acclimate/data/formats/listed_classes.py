@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from acclimate.data.draft import Layout
-from acclimate.data.folders import fold, is_file, is_image, is_image_name
+from acclimate.data.folders import fold, is_image, is_image_name
 from acclimate.data.formats import class_folders, class_table, one_hot, table
 from acclimate.data.formats.image_classes import Label, Line, NotClasses, build_layout
 from acclimate.data.formats.label_lists import is_label_list, read_list
@@ -51,7 +51,7 @@ def label_files_among(files: Sequence[Path], folder: Path) -> list[Path]:
         for file in candidates
         if holds_classes(file, stems) and not class_table.is_predictions(table.peek_table(file))
     ]
-    return found or [file for file in domain_lists if is_file(file) and holds_classes(file)][:1]
+    return found or [file for file in domain_lists if file.is_file() and holds_classes(file)][:1]
 
 
 def find_folder_layout(label_files: Sequence[Path], files: Sequence[Path], folder: Path) -> Layout:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from acclimate.data.endings import endings
 from acclimate.data.finder import ImageFinder, only_candidate
-from acclimate.data.folders import absolute, data_set_folder, is_file, is_folder, is_image_name, name_within
+from acclimate.data.folders import absolute, data_set_folder, is_image_name, name_within
 from acclimate.data.formats.image_classes import Label, Line
 from acclimate.data.images import IMAGE_SUFFIXES
 from acclimate.data.splits import Split, split_called, split_of_name
@@ -38,7 +38,7 @@ def locate(lines: Sequence[Line], file: Path) -> list[Label]:
     folders_for = cache(lambda stated, split: _folders_for(stated, bases[split], file))
     places = [_place(line) for line in lines]
     expected = [
-        next(filter(is_file, (folder / name for folder in folders_for(stated, split) for name in names)), None)
+        next(filter(Path.is_file, (folder / name for folder in folders_for(stated, split) for name in names)), None)
         for stated, split, names in places
     ]
     settled = {(stated, split) for (stated, split, _), image in zip(places, expected, strict=True) if image}
@@ -70,7 +70,7 @@ def _bases(file: Path, split: Split) -> list[Path]:
         own = [folder for folder in sorted(roots[1].glob("*/")) if split_called(folder.name) == split]
         own += [] if split_of_name(file.stem) else [root / file.stem for root in roots]
         bases = [*roots, *own, *(root / "images" for root in roots)]
-    return list(filter(is_folder, dict.fromkeys(bases)))
+    return list(filter(Path.is_dir, dict.fromkeys(bases)))
 
 
 def _folders_for(stated: str, bases: Sequence[Path], file: Path) -> list[Path]:
@@ -78,7 +78,7 @@ def _folders_for(stated: str, bases: Sequence[Path], file: Path) -> list[Path]:
     whole = [base / stated for base in (*bases, *([file.parent.parent] if stated else []))]
     shortened = [*endings(PurePosixPath(stated).parts[1:]), ()]
     for folders in chain([whole], ([base.joinpath(*ending) for base in bases] for ending in shortened)):
-        if existing := [absolute(folder) for folder in dict.fromkeys(folders) if is_folder(folder)]:
+        if existing := [absolute(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]:
             return existing
     return []
 

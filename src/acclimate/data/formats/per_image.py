@@ -9,7 +9,7 @@ from typing import NamedTuple
 from acclimate.data.draft import Draft, ImageEntry, Layout
 from acclimate.data.endings import name_parts
 from acclimate.data.finder import ImageFinder, only_candidate
-from acclimate.data.folders import absolute, is_file, name_within, number_images
+from acclimate.data.folders import absolute, name_within, number_images
 from acclimate.data.messages import count, some
 from acclimate.data.splits import Split, group_by_split
 from acclimate.errors import InputError
@@ -115,7 +115,7 @@ def build_layout(
 
 def _by_statement(file: Path, stated: str, candidates: list[Path], finder: ImageFinder) -> Path:
     stated = stated.strip().replace("\\", "/")
-    if is_file(direct := file.parent / stated) and (not candidates or absolute(direct) in candidates):
+    if (direct := file.parent / stated).is_file() and (not candidates or absolute(direct) in candidates):
         return absolute(direct)
     if candidates:
         named = [path for path in candidates if name_parts(path.name) == name_parts(stated)[-1:]]

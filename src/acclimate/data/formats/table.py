@@ -75,7 +75,17 @@ def is_number(cell: str) -> bool:
 
 def number_in(cell: str, field: str) -> float:
     """With a decimal point or a decimal comma."""
-    return number(cell.replace(",", "."), field)
+    return number(cell if "." in cell else cell.replace(",", "."), field)
+
+
+def require_one_decimal_mark(cells: Sequence[str]) -> None:
+    """Where some numbers have a point and others a comma, one of the two marks may part thousands."""
+    text = " ".join(cells)
+    if "," in text and "." in text and (grouped := re.search(r"(?<![^ -])[1-9]\d{0,2}[.,]\d{3}(?!\d)\S*", text)):
+        raise ValueError(
+            f"its numbers hold both points and commas, so '{grouped[0]}' may be in thousands. "
+            "Write them with one decimal mark, and no separator of thousands."
+        )
 
 
 def column_name(cell: str) -> str:

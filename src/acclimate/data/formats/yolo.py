@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acclimate.data.draft import Draft, Layout
 from acclimate.data.finder import ImageFinder
-from acclimate.data.folders import absolute, is_file, is_image, list_files, list_images
+from acclimate.data.folders import absolute, is_image, list_files, list_images
 from acclimate.data.formats import per_image, yolo_labels
 from acclimate.data.formats.class_lists import is_class_list
 from acclimate.data.formats.per_image import FileFormat, Pair
@@ -77,7 +77,7 @@ def _listed_layout(
         folders = filter(None, (mirror_of(image.parent), image.parent))
         names = [name + suffix for suffix in (".txt", ".TXT") for name in (image.stem, image.name)]
         files = (folder / name for folder in folders for name in names)
-        return Pair(image, next(filter(is_file, files), None))
+        return Pair(image, next(filter(Path.is_file, files), None))
 
     groups: dict[Split, list[Pair]] = {}
     whole_folders: set[Path] = set()
@@ -111,7 +111,8 @@ def _read_image_list(file: Path, finder: ImageFinder, pair: Callable[[Path], Pai
             continue
         try:
             nearby = (folder / name for folder in (file.parent, finder.folder, file.parent.parent))
-            image = next(filter(is_file, nearby), None) or finder.by_name(name, split_of_folders(name.split("/")[:-1]))
+            split = split_of_folders(name.split("/")[:-1])
+            image = next(filter(Path.is_file, nearby), None) or finder.by_name(name, split)
             if image is None:
                 raise ValueError(f"the image '{text}' is missing. Put it under {finder.folder}, or remove the line.")
             pairs.append(pair(absolute(image)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from acclimate.data.folders import absolute, is_file, is_folder
+from acclimate.data.folders import absolute
 from acclimate.data.formats.class_lists import read_class_list
 from acclimate.data.formats.yolo_labels import Schema
 from acclimate.data.label_files import read_head, read_yaml
@@ -48,7 +48,7 @@ class Config:
             # Without its split's name, the rest of a stale path could lead to another split's images.
             if split_of_folders(names[start:]) == split_of_folders(names):
                 candidates.append(here.joinpath(*parts[start:]))
-        return next((absolute(path) for path in candidates if is_folder(path) or is_file(path)), None)
+        return next((absolute(path) for path in candidates if path.exists()), None)
 
 
 def is_config(file: Path) -> bool:

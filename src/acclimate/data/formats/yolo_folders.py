@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from acclimate.data.folders import is_folder
 from acclimate.data.formats.class_lists import class_list_in, read_class_list
 from acclimate.data.formats.yolo_config import is_config, read_config
 from acclimate.data.formats.yolo_labels import Schema
@@ -22,7 +21,7 @@ def label_folder(image_folder: Path) -> Path | None:
     for depth in reversed(range(len(parts))):
         if parts[depth] in _IMAGE_FOLDERS:
             mirrors = (Path(*parts[:depth], name, *parts[depth + 1 :]) for name in ("labels", "Labels"))
-            return next(filter(is_folder, mirrors), None)
+            return next(filter(Path.is_dir, mirrors), None)
     return None
 
 

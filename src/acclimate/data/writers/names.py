@@ -1,10 +1,9 @@
 """Names for the files that an output folder holds for each image."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, takewhile
 from pathlib import PurePosixPath
 
 from acclimate.data.folders import fold
@@ -21,7 +20,8 @@ def output_stems(names: Sequence[str], flat: bool = False) -> list[str]:
 
     It is the image's own, less the folders that all share. `flat` joins the remaining folders into the name.
     """
-    shared = len(os.path.commonprefix([_parts(name)[:-1] for name in names]))  # noqa: RUF071 - of lists
+    levels = zip(*(_parts(name)[:-1] for name in names), strict=False)
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
 
     def stem(name: str, with_suffix: bool = False) -> str:
         *folders, file = _parts(name)[shared:]

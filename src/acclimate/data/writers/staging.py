@@ -1,7 +1,6 @@
 """Filling an output folder so that a failed run changes nothing in it, and no run removes what a user put there."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -70,9 +69,8 @@ def _fingerprint(folder: Path) -> str:
 
 def _listing(folder: Path) -> Iterator[bytes]:
     """The name, size and time of each file and link."""
-    for parent, folders, files in os.walk(folder):
+    for parent, folders, files in folder.walk():
         folders[:] = sorted(name for name in folders if name not in _NOT_CONTENT)
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        for path in (Path(parent, name) for name in sorted(files + links) if name not in _NOT_CONTENT):
+        for path in (parent / name for name in sorted(files) if name not in _NOT_CONTENT):
             facts = path.lstat()
             yield ascii((path.relative_to(folder).as_posix(), facts.st_size, facts.st_mtime_ns)).encode()
