@@ -72,6 +72,22 @@ def test_equal_to_pycocotools_with_crowds_ties_and_surplus_detections(tmp_path, 
     assert scores.recall == pytest.approx(100 * hits / (~truth.ignored).sum())
 
 
+def test_each_of_many_classes_scores_as_it_does_alone():
+    random, categories = np.random.default_rng(0), tuple(Category(str(index), index) for index in range(40))
+    owners, classes = random.integers(0, 3, 150), random.integers(1, 40, 150)
+    truth = record(LabelledSet, [1, 2, 3], owners, grid(150), classes, random.random(150) < 0.2, categories)
+    boxes = grid(150) + random.integers(-2, 3, (150, 4))
+    found = record(Predictions, [1, 2, 3], owners, boxes, classes, random.random(150), categories)
+    together, hits = score_detections(truth, found, 0), 0
+    for index in np.flatnonzero(truth.boxes_per_class()):
+        is_own = truth.classes == index
+        columns = truth.owners()[is_own], truth.boxes[is_own], [0] * is_own.sum(), truth.ignored[is_own]
+        alone = score_detections(record(LabelledSet, [1, 2, 3], *columns, categories[index : index + 1]), found, 0)
+        assert together.per_class[str(index)] == alone.per_class[str(index)]
+        hits += alone.recall * alone.per_class[str(index)].boxes
+    assert 0 < together.recall == pytest.approx(hits / (~truth.ignored).sum())
+
+
 @pytest.mark.parametrize("ids", [(0, 1), ("007", "7"), ("a", 5)])
 def test_any_ids_score_perfectly(ids):
     truth = record(LabelledSet, ids, [0, 1], grid(2), [0, 0], [False, False], (Category("owl", 0),))

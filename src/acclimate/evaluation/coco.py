@@ -1,10 +1,11 @@
 """Matching and precision curves, from faster-coco-eval.
 
-It takes time and memory for every pair of an image and a class, even an empty one. So it is given one class at a time,
-with only the images that have a box of it.
+It takes time and memory for every pair of an image and a class, even an empty one. So it is given a few classes at a
+time, with only the images that have a box of them.
 """
 
 from collections.abc import Iterator
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from numpy.typing import NDArray
 from acclimate.data.geometry import corner_and_size
 from acclimate.data.records import LabelledSet, Predictions, in_classes_of
 
-Rows = NDArray[np.int64]
+# With fewer, its cost for each call and image outweighs that of the empty pairs.
+_CLASSES_AT_A_TIME = 16
+
+type Indices = NDArray[np.int64]
 
 
 def precision_curves(truth: LabelledSet, found: Predictions, most: int | None) -> dict[int, NDArray[np.float64]]:
@@ -22,8 +26,13 @@ def precision_curves(truth: LabelledSet, found: Predictions, most: int | None) -
 
     Only the best `most` detections of a class in an image count.
     """
-    results, objects = _by_class(truth, found, np.ones(len(found.boxes), bool), most, None), truth.boxes_per_class()
-    return {index: result["precision"][:, :, 0, 0, 0] for index, result in results if objects[index]}
+    objects = truth.boxes_per_class()
+    return {
+        index: result["precision"][:, :, place, 0, 0]
+        for group, result in _evaluated(truth, found, in_classes_of(found, truth), most, None)
+        for place, index in enumerate(group)
+        if objects[index]
+    }
 
 
 def match_detections(
@@ -36,7 +45,7 @@ def match_detections(
     classes, class_count = in_classes_of(found, truth), len(truth.categories)
     is_counted = (classes >= 0) & (found.scores >= threshold)
     can_hit = np.isin(found.owners() * class_count + classes, truth.owners() * class_count + truth.classes)
-    results = _by_class(truth, found, is_counted & can_hit, None, [0.5])
+    results = _evaluated(truth, found, np.where(is_counted & can_hit, classes, -1), None, [0.5])
     pairs = [pair.split("_") for _, result in results for pair in result["matched"]]
     detections, objects = np.array(pairs, np.int64).reshape(-1, 2).T - 1
     is_hit = np.zeros_like(is_counted)
@@ -44,46 +53,37 @@ def match_detections(
     return is_hit, is_counted
 
 
-def _by_class(
-    truth: LabelledSet, found: Predictions, kept: NDArray[np.bool_], most: int | None, ious: list[float] | None
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each labelled class's index, with the evaluator's result on the kept detections."""
+def _evaluated(
+    truth: LabelledSet, found: Predictions, classes: Indices, most: int | None, ious: list[float] | None
+) -> Iterator[tuple[tuple[int, ...], dict[str, Any]]]:
+    """Groups of labelled classes, each with the evaluator's result. `classes` are the detections', or -1 to skip."""
     # The evaluator casts ids to integers and takes 0 for "no match", so it gets our own: a box's is its row plus 1.
     # Images keep the order of the user's ids, which is how pycocotools breaks ties between equal scores.
     ids = truth.images.ids
     image_ids = np.argsort(sorted(range(len(ids)), key=lambda row: (isinstance(ids[row], str), ids[row]))) + 1
-    true_images, found_images = image_ids[truth.owners()], image_ids[found.owners()]
-    true_rows = _rows_by_class(truth.classes, len(truth.categories))
-    found_rows = _rows_by_class(np.where(kept, in_classes_of(found, truth), -1), len(truth.categories))
-    is_crowd = truth.ignored.astype(int)
-    for index, (objects, detections) in enumerate(zip(true_rows, found_rows, strict=True)):
-        if not len(objects):
-            continue
-        images = [{"id": number} for number in np.union1d(true_images[objects], found_images[detections]).tolist()]
-        true = _annotations(objects, true_images, truth.boxes, "iscrowd", is_crowd)
-        detected = _annotations(detections, found_images, found.boxes, "score", found.scores)
-        sets = (COCO({"images": images, "categories": [{"id": 1}], "annotations": of}) for of in (true, detected))
-        evaluator = COCOeval_faster(*sets, "bbox")
+    true_columns = image_ids[truth.owners()], truth.classes, corner_and_size(truth.boxes), truth.ignored.astype(int)
+    found_columns = image_ids[found.owners()], classes, corner_and_size(found.boxes), found.scores
+    for group in batched(np.unique(truth.classes).tolist(), _CLASSES_AT_A_TIME, strict=False):
+        true, detected = _annotations(group, "iscrowd", *true_columns), _annotations(group, "score", *found_columns)
+        images = [{"id": number} for number in {box["image_id"] for box in (*true, *detected)}]
+        shared = {"images": images, "categories": [{"id": index} for index in group]}
+        evaluator = COCOeval_faster(*(COCO(shared | {"annotations": of}) for of in (true, detected)), "bbox")
         evaluator.params.areaRng, evaluator.params.areaRngLbl = [[-np.inf, np.inf]], ["all"]
-        evaluator.params.maxDets = [most or max(1, len(detections))]
+        evaluator.params.maxDets = [most or max(1, len(detected))]
         if ious is not None:
             evaluator.params.iouThrs = np.array(ious)
         evaluator.evaluate()
         evaluator.accumulate()
-        yield index, evaluator.eval
-
-
-def _rows_by_class(classes: Rows, class_count: int) -> list[Rows]:
-    """Those of class -1 are left out."""
-    order = np.argsort(classes, kind="stable")
-    return np.split(order, classes[order].searchsorted(np.arange(class_count)))[1:]
+        yield group, evaluator.eval
 
 
 def _annotations(
-    rows: Rows, images: Rows, boxes: NDArray[np.float64], key: str, values: np.ndarray
+    group: tuple[int, ...], key: str, images: Indices, classes: Indices, boxes: NDArray[np.float64], values: np.ndarray
 ) -> list[dict[str, Any]]:
-    columns = rows + 1, images[rows], corner_and_size(boxes[rows]), values[rows]
+    """Those of the classes in `group`. `boxes` [n, 4] are x, y, width and height."""
+    rows = np.flatnonzero(np.isin(classes, group))
+    columns = rows + 1, images[rows], classes[rows], boxes[rows], values[rows]
     return [
-        {"id": number, "image_id": image, "category_id": 1, "bbox": box, "area": box[2] * box[3], key: value}
-        for number, image, box, value in zip(*(column.tolist() for column in columns), strict=True)
+        {"id": number, "image_id": image, "category_id": category, "bbox": box, "area": box[2] * box[3], key: value}
+        for number, image, category, box, value in zip(*(column.tolist() for column in columns), strict=True)
     ]
