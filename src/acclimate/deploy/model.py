@@ -143,10 +143,12 @@ class Model:
     def collect(
         self, paths: Sequence[Path], threshold: float, title: str, shown: bool = True, tile: int | None = None
     ) -> list[Detections]:
+        """For scoring. A classifier's probabilities are dropped, since they take memory for every image and class."""
         results = []
         with progress(title, len(paths), shown=shown) as show:
-            for result in self.stream(paths, threshold, tile):
-                results.append(result)
+            for found in self.stream(paths, threshold, tile):
+                columns = found.boxes, found.scores, found.classes, found.names
+                results.append(Detections(*columns, found.path, found.size))
                 show(len(results))
         return results
 

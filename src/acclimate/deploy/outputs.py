@@ -78,6 +78,7 @@ class Output:
         with self._format_writer(classes, as_labelled, names, notify) as write:
             yield write
             self.require_replaceable()  # Predicting may have taken hours.
+            self._seal.unlink(missing_ok=True)  # A kill must not leave the old digest beside the new file.
         if not self.is_folder:
             self._seal.write_bytes(_digest(self.path))
 
