@@ -46,6 +46,12 @@ def _idle(values):
     return ("burn_in.",) * has_no_burn_in + ("adapt.",) * (not second_stage) + ("distill.",) * (not has_threshold)
 
 
+def skip_the_report(monkeypatch):
+    """With the sizes of a student, it takes a quarter of a tiny run."""
+    monkeypatch.setattr("acclimate.job.run.write_report", lambda *_: None)
+    monkeypatch.setattr("acclimate.job.run.measure_sizes", lambda *_: {})
+
+
 def arguments(command, values):
     tokens = [command]
     for key, value in values.items():

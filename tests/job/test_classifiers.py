@@ -10,7 +10,7 @@ from class_scenes import write_domains
 from processes import as_srun
 from safetensors.torch import load_file
 from tiny_classifiers import options
-from tiny_runs import arguments, log_of, same_weights, timeless_log
+from tiny_runs import arguments, log_of, same_weights, skip_the_report, timeless_log
 
 import acclimate
 from acclimate.config.recipes import recipe_names
@@ -99,7 +99,8 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("key", CHANGES)
-def test_each_setting_changes_the_student(domains, taught, tmp_path, key):
+def test_each_setting_changes_the_student(domains, taught, tmp_path, monkeypatch, key):
+    skip_the_report(monkeypatch)
     acclimate.adapt(**options(domains, tmp_path, {key: CHANGES[key]}, **KD_UDA))
     assert not same_weights(tmp_path, taught)
 
@@ -126,10 +127,12 @@ def test_a_resumed_run_equals_an_unbroken_one(domains, tmp_path, monkeypatch, ch
             raise KeyboardInterrupt
         return step(trainer, batches)
 
-    acclimate.adapt(**run("whole"))
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
+        skip_the_report(patch)
+        acclimate.adapt(**run("whole"))
         patch.setattr(Trainer, "step", stopping)
-        acclimate.adapt(**run("broken"))
+        with pytest.raises(KeyboardInterrupt):
+            acclimate.adapt(**run("broken"))
     acclimate.adapt(out=tmp_path / "broken", resume=True)
     assert same_weights(tmp_path / "broken", tmp_path / "whole")
     assert timeless_log(tmp_path / "broken") == timeless_log(tmp_path / "whole")

@@ -19,6 +19,7 @@ import acclimate
 from acclimate.errors import InputError
 from acclimate.job.facts import BoxFacts
 from acclimate.job.families import detr
+from acclimate.job.selecting import likeness, trial
 from acclimate.job.settings import Settings
 from acclimate.job.start import apply_model
 
@@ -58,8 +59,14 @@ def test_a_checkpoint_adapts_and_the_result_needs_it_no_more(scenes, checkpoint,
     assert len(acclimate.load(run).predict(np.zeros((50, 80, 3), np.uint8), threshold=0)[0]) > 0
 
 
-def test_the_default_method_has_detrs_terms_and_selects(scenes, saved, tmp_path):
-    summary = acclimate.adapt(**run_options(scenes, tmp_path, f"hf:{saved}", method=None, steps=2))
+@pytest.mark.parametrize("tile", [None, 96])
+def test_the_default_method_surveys_has_detrs_terms_and_selects(scenes, saved, tmp_path, monkeypatch, tile):
+    # An untrained model would end the survey at its first question.
+    monkeypatch.setattr(trial, "confidence_levels", lambda truth, found: np.full(3, 0.01))
+    monkeypatch.setattr(likeness, "_LEAST_SOURCE_SCORE", 0)
+    monkeypatch.setattr(likeness, "_FEWEST_TO_SEPARATE", 2)
+    summary = acclimate.adapt(**run_options(scenes, tmp_path, f"hf:{saved}", method=None, steps=2, tile=tile))
+    assert summary.survey.finding in ("shifted", "same") and summary.selection.checks[0].kept == 100
     assert all(log_of(tmp_path)[-1][f"loss_hard_{term}"] > 0 for term in ("class", "box", "giou"))
     assert [check.step for check in summary.selection.checks] == [0, 2]
 

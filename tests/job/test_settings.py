@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from tiny_runs import log_of, options, same_weights
+from tiny_runs import log_of, options, same_weights, skip_the_report
 
 import acclimate
 from acclimate.config import RcnnSpec
@@ -85,7 +85,9 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("key", CHANGES)
-def test_each_setting_changes_the_weights(scenes, finished, tmp_path, key):
+def test_each_setting_changes_the_weights(scenes, finished, tmp_path, monkeypatch, key):
+    if key.startswith(("optimizer.", "burn_in", "adapt.")):  # The others also change what the report shows.
+        skip_the_report(monkeypatch)
     acclimate.adapt(**options(scenes, tmp_path, set={key: CHANGES[key]}))
     assert not same_weights(tmp_path, finished)
 
