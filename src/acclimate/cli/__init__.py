@@ -41,8 +41,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # PyTorch's modules are 400,000 objects that never die. Each full collection, and the exit, would visit them all.
+    # PyTorch's modules are 400,000 objects that never die, and each full collection visits them all. Freezing them
+    # would also shorten the exit, but then Triton prints a page about leaks.
     gc.set_threshold(10_000, 10, 100)
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+    sys.exit(run(sys.argv[1:]))
