@@ -3,6 +3,7 @@
 import inspect
 import shlex
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import acclimate
 from acclimate.cli import run
 from acclimate.cli.parser import COMMANDS, help_of
 from acclimate.commands.arguments import arguments_of, checked
+from acclimate.data.classes import parse_class_map
 from acclimate.options import Precision
 
 FUNCTIONS = [*COMMANDS.values(), acclimate.load]
@@ -58,6 +60,8 @@ def required(function):
         ("predict run a.jpg b.jpg --out c.json", "'b.jpg' is left over: predict takes MODEL and IMAGES"),
         ("demo --device gpu", "use auto, cpu, cuda"),
         ("demo --seed -1", "seed"),
+        ("demo --weights imagnet", "Did you mean imagenet?"),
+        ("evaluate labels.json run", "Put the name of its option before it"),
     ],
 )
 def test_a_mistyped_command_line_gets_one_line_with_the_remedy(refusal, line, words):
@@ -110,6 +114,11 @@ def echo(
     names: list[str] | None = None,
 ):
     return out, steps, minutes, device, precision, names
+
+
+@pytest.mark.parametrize("pairs", [{"a": None}, MappingProxyType({"a": None}), ("a=",), np.array(["a="]), "a="])
+def test_pairs_may_be_a_mapping_several_texts_or_one(pairs):
+    assert parse_class_map(arguments_of(acclimate.check)["class_map"].converted(pairs)) == {"a": None}
 
 
 def test_values_arrive_as_the_signature_has_them():

@@ -24,12 +24,7 @@ def explain(error: CycloptsError, tokens: Sequence[str]) -> str:
     if isinstance(error, MissingArgumentError) and error.argument is not None:
         return _missing(arguments[error.argument.field_info.name], command, rest)
     if isinstance(error, UnusedCliTokensError) and error.unused_tokens:
-        paths = [argument.label for argument in arguments.values() if not argument.label.startswith("--")]
-        takes = f"{' and '.join(paths)}, and then only options" if paths else "only options, such as --out PATH"
-        return (
-            f"'{error.unused_tokens[0]}' is left over: {command} takes {takes}. Put quotes around a path with spaces, "
-            f"and name a folder in place of several files. {_see_help(command)}"
-        )
+        return _left_over(error.unused_tokens[0], command)
     return str(error)
 
 
@@ -50,13 +45,22 @@ def _unknown_option(option: str, command: str) -> str:
     return f"{command} has no option {option}.{hint.replace('_', '-') or ' ' + _see_help(command)}"
 
 
+def _left_over(word: str, command: str) -> str:
+    paths = [argument.label for argument in arguments_of(COMMANDS[command]).values() if argument.is_positional]
+    takes = f"{' and '.join(paths)}, and then only options" if paths else "only options"
+    return (
+        f"'{word}' is left over: {command} takes {takes}. Put the name of its option before it, put quotes around a "
+        f"path with spaces, or name a folder in place of several files. {_see_help(command)}"
+    )
+
+
 def _missing(argument: Argument, command: str, tokens: Sequence[str]) -> str:
     arguments = arguments_of(COMMANDS[command])
     given = [arguments[_name_of(token)] for token in tokens if token.startswith("--") and _name_of(token) in arguments]
     if argument in given:
         return f"{argument.label} needs a value. {help_of(argument)}"
     lists = [other.label for other in given if other.kind.typed_as == list[str]]
-    if lists and not argument.label.startswith("--"):
+    if lists and argument.is_positional:
         return f"{argument.label} is missing. Put paths before {lists[0]}, which takes several values."
     described = help_of(argument)
     return f"{argument.label} is missing. Pass {described[:1].lower()}{described[1:]}"

@@ -86,10 +86,14 @@ class Argument:
     described_by: Callable[..., Any]
 
     @property
+    def is_positional(self) -> bool:
+        return self.parameter.kind is not self.parameter.KEYWORD_ONLY
+
+    @property
     def label(self) -> str:
         """As on a command line."""
         name = self.parameter.name
-        return "--" + name.replace("_", "-") if self.parameter.kind is self.parameter.KEYWORD_ONLY else name.upper()
+        return name.upper() if self.is_positional else "--" + name.replace("_", "-")
 
     def converted(self, value: Any) -> Any:
         if value is None and self.parameter.default is not self.parameter.empty:

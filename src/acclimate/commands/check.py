@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acclimate.commands.arguments import checked
+from acclimate.errors import InputError
 
 if TYPE_CHECKING:
     from acclimate.data.checking import CheckReport
@@ -30,7 +31,6 @@ def check(
     from acclimate.data.classes import parse_class_map
     from acclimate.data.reading import task_of
     from acclimate.data.writing import require_replaceable, write_coco
-    from acclimate.errors import InputError
 
     if save_coco is not None:
         require_replaceable(Path(save_coco), "--save-coco")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acclimate.commands.arguments import checked
+from acclimate.errors import Interrupted
 
 if TYPE_CHECKING:
     from acclimate.reporting.summary import Summary
@@ -39,4 +40,7 @@ def demo(
     started = time.monotonic()
     from acclimate.demonstration.run import run_demo
 
-    return run_demo(None if out is None else Path(out), weights, seed, device, overwrite, started)
+    try:
+        return run_demo(None if out is None else Path(out), weights, seed, device, overwrite, started)
+    except Interrupted:  # A run's own message advises --resume.
+        raise Interrupted("Stopped. The demo does not resume: start it again.") from None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acclimate.commands.arguments import checked
-from acclimate.commands.load import require_model
+from acclimate.commands.existing import require_model
 from acclimate.options import require_probability
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acclimate.commands.arguments import checked
-from acclimate.errors import InputError
+from acclimate.commands.existing import require_model
 from acclimate.options import Precision
 
 if TYPE_CHECKING:
@@ -23,13 +23,3 @@ def load(path: Path | str, *, device: str = "auto", precision: Precision = "auto
     from acclimate.models.store import load_model
 
     return Model(load_model(Path(path)), choose_device(device), precision)
-
-
-def require_model(path: Path | str) -> None:
-    require_existing(path, "Pass a model file, or the folder of a finished run.")
-
-
-def require_existing(path: Path | str, remedy: str = "Check the path.") -> None:
-    """So that a typo does not have to wait for PyTorch, which takes seconds to import."""
-    if not Path(path).exists():
-        raise InputError(f"{path}: no such file or folder. {remedy}")

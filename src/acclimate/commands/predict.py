@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from acclimate.commands.arguments import checked
-from acclimate.commands.load import load, require_existing, require_model
+from acclimate.commands.existing import require_existing, require_model
+from acclimate.commands.load import load
 from acclimate.errors import InputError
 from acclimate.options import Precision, require_probability
 

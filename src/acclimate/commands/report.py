@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acclimate.commands.arguments import checked
-from acclimate.commands.load import require_existing
+from acclimate.commands.existing import require_existing
 
 if TYPE_CHECKING:
     from acclimate.job.reporting_again import Report

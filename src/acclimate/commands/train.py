@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from acclimate.commands.arguments import checked
 from acclimate.options import RunOptions
@@ -22,13 +23,7 @@ def train(*, out: Path | str, **options: Unpack[RunOptions]) -> Summary:
     out
         The run folder.
     """
-    started = time.monotonic()
-    from acclimate.job.request import make_request
-
-    request = make_request(out, {**options}, started, train_only=True)
-    from acclimate.job.launch import launch
-
-    return launch(request)
+    return _run(out, options, train_only=True)
 
 
 @checked
@@ -64,11 +59,16 @@ def adapt(
     pseudo_labels
         Another model's predictions on the target, as a COCO or CSV file. They are taught beside the teacher's.
     """
-    started = time.monotonic()
-    from acclimate.job.request import make_request
-
     labels = {"target_val": target_val, "target_train": target_train, "pseudo_labels": pseudo_labels}
-    request = make_request(out, {"target": target, "method": method, "student": student, **labels, **options}, started)
+    return _run(out, {"target": target, "method": method, "student": student, **labels, **options})
+
+
+def _run(out: Path | str, options: Mapping[str, Any], train_only: bool = False) -> Summary:
+    started = time.monotonic()
+    from acclimate.job.request import make_request, require_inputs
+
+    request = make_request(out, options, started, train_only)
+    require_inputs(request)
     from acclimate.job.launch import launch
 
     return launch(request)

@@ -12,6 +12,7 @@ from acclimate.config.flat import to_config
 from acclimate.demonstration.scenes import write_set
 from acclimate.hardware import choose_device
 from acclimate.job.conclusion import write_summary
+from acclimate.job.existing import require_start
 from acclimate.job.folder import RunFolder
 from acclimate.job.launch import launch
 from acclimate.job.reporting import restate_report
@@ -28,7 +29,9 @@ def run_demo(
 ) -> Summary:
     folder = RunFolder(out or _default_folder(overwrite))
     folder.require_free(overwrite, {}, resumable=False)
-    choose_device(to_config({"seed": seed, "device": device}).device)  # A mistake in either shows before the drawing.
+    config = to_config({"seed": seed, "device": device, "weights": str(weights or "auto")})
+    choose_device(config.device)  # A mistake in any of the three shows before the drawing.
+    require_start(config)
     target, labelled_sets = _draw(folder.path / "demo-data", seed)
     shared: dict[str, Any] = {"batch_size": 4, "steps": STEPS, "seed": seed, "device": device, "overwrite": overwrite}
     shared |= labelled_sets
