@@ -8,7 +8,6 @@ from acclimate.config.presets import flatten, method_preset, preset_names
 from acclimate.data.folders import similar_path
 from acclimate.errors import InputError, did_you_mean
 from acclimate.job.settings_file import read_settings
-from acclimate.objectives.own import names_in
 
 
 def is_own_method(method: str) -> bool:
@@ -25,7 +24,12 @@ def method_settings(method: str, run: Mapping[str, Any]) -> dict[str, Any]:
         return method_preset(method, run)
     if not Path(method).is_file():
         raise InputError(f"There is no method file {method}.{similar_path(Path(method)) or ' Check the path.'}")
-    settings = names_in(method).get("SETTINGS", {}) if method.endswith(".py") else read_settings(Path(method))
+    if method.endswith(".py"):
+        from acclimate.objectives.own import names_in  # It imports PyTorch, which a mistake should not wait for.
+
+        settings = names_in(method).get("SETTINGS", {})
+    else:
+        settings = read_settings(Path(method))
     if not isinstance(settings, Mapping):
         raise InputError(f"{method}: a method's settings are pairs of a key and a value, as in a run's config.yaml.")
     return flatten(settings)
