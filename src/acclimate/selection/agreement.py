@@ -59,7 +59,7 @@ def _hits(reference: Predictions, found: Predictions) -> NDArray[np.bool_]:
     return is_hit
 
 
-def _average_precision(is_hit: NDArray[np.bool_], objects: int) -> float:
+def _average_precision(is_hit: NDArray[np.bool_], objects: np.int64) -> float:
     """COCO's, of detections from the best score down."""
     hits = is_hit.cumsum()
     precisions = np.append(hits / np.arange(1, len(hits) + 1), 0)
