@@ -61,6 +61,9 @@ def test_a_near_miss_is_answered_with_what_was_meant(tmp_path):
     put_image(tmp_path / "site/p.jpg")
     labels = put(tmp_path / "site.json", coco({"p": SCENE["p"]}))
     assert "Did you mean site.json?" in refusal(tmp_path / "site.jsn")
+    assert refusal(tmp_path / "box.json").endswith("no such file or folder. Check the path.")
+    with pytest.raises(InputError, match=r"--predictions .* Did you mean site\.json"):
+        read_labels_and_predictions(labels, tmp_path / "sit.json", quiet, {})
     assert "neither labels" in refusal(put(tmp_path / "notes.txt", "Taken in May."))
     with pytest.raises(InputError, match=r"no labels were found\. Did you mean site\.json"):
         read_labelled(tmp_path / "site", quiet)

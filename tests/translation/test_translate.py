@@ -142,7 +142,7 @@ def test_a_file_of_the_user_is_never_replaced(sets, tmp_path, name):
 
 
 def test_mistaken_options_are_named(sets, tmp_path):
-    mistakes = {"--crop 33": {"crop": 33}, "--steps and --epochs": {"epochs": 1}, "--minutes 0": {"minutes": 0}}
+    mistakes = {"--crop is 33": {"crop": 33}, "--steps and --epochs": {"epochs": 1}, "--minutes is 0": {"minutes": 0}}
     for message, change in (mistakes | {"lies in --target": {"out": sets["target"] / "copies"}}).items():
         with pytest.raises(InputError, match=message):
             translate(**sets, **{"out": tmp_path} | TINY | change)

@@ -38,7 +38,7 @@ def find_layout(path: Path) -> Layout:
     if path.is_dir():
         return _folder_layout(path)
     if not path.is_file():
-        raise InputError(f"{path}: there is no such file or folder. Check the path.{similar_path(path)}")
+        raise InputError(f"{path}: there is no such file or folder.{similar_path(path) or ' Check the path.'}")
     return _file_layout(path)
 
 

@@ -67,7 +67,11 @@ def number_images(paths: Iterable[Path]) -> dict[Path, int]:
 
 def similar_path(missing: Path) -> str:
     """For a message about a path that is not there: a question that names the closest in its folder, or nothing."""
-    return did_you_mean(missing.name, (path.name for path in missing.parent.glob("*")))
+
+    def is_near(path: Path) -> bool:  # A shared suffix would make any two short names look alike.
+        return path.suffix != missing.suffix or bool(did_you_mean(missing.stem, [path.stem]))
+
+    return did_you_mean(missing.name, (path.name for path in missing.parent.glob("*") if is_near(path)))
 
 
 def absolute(path: Path) -> Path:

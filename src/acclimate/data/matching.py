@@ -77,7 +77,8 @@ def _as_originals(images: ImageSet, names: set[str]) -> ImageSet:
     if not names <= {image["file_name"] for image in listed}:
         return images
     originals = {file.parent / str(image.get("copy")): (image["file_name"], image["id"]) for image in listed}
-    pairs = map(originals.get, images.paths, zip(images.names, images.ids, strict=True), strict=True)
+    rows = zip(images.paths, images.names, images.ids, strict=True)
+    pairs = [originals.get(path, (name, own_id)) for path, name, own_id in rows]
     own_names, ids = zip(*pairs, strict=True)
     return replace(images, names=own_names, ids=ids)
 

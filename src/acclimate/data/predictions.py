@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.classes import ClassMap, mapped_name, merge_categories
+from acclimate.data.folders import similar_path
 from acclimate.data.formats import box_table, class_predictions, coco_predictions, table
 from acclimate.data.formats.coco import SCORED_FILE
 from acclimate.data.formats.stated import Stated
@@ -24,6 +25,8 @@ def read_for_scoring(
     path: Path, truth: LabelledSet, class_map: ClassMap, notify: Notify
 ) -> tuple[Predictions, list[str]]:
     """Predictions of the same task as `truth`, on its images, and the class names that the file has before the map."""
+    if not path.exists():
+        raise InputError(f"--predictions {path}: no such file or folder.{similar_path(path) or ' Check the path.'}")
     if truth.task == "detection" and is_results_list(path):
         stated = coco_predictions.read_results(path, truth)
         notify(f"{path}: a results list has no names, so its image and class ids are taken to be those of the labels.")

@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,8 +43,9 @@ class ImageProbe:
     def visit(self, paths: Iterable[Path]) -> None:
         """Put each path into `facts`, or into `failures` with a message. An image past the limit raises at once."""
         new = [path for path in dict.fromkeys(paths) if path not in self.facts and path not in self.failures]
+        tasks = [new[start : start + _FILES_PER_TASK] for start in range(0, len(new), _FILES_PER_TASK)]
         with ThreadPoolExecutor(READING_THREADS) as pool:
-            list(pool.map(self._visit_each, batched(new, _FILES_PER_TASK, strict=False)))
+            list(pool.map(self._visit_each, tasks))
 
     def _visit_each(self, paths: Iterable[Path]) -> None:
         for path in paths:

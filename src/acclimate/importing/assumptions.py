@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import NonNegativeFloat, ValidationError
 
 from acclimate.config import RcnnSpec, Section
+from acclimate.config.flat import worded
 from acclimate.errors import InputError
 from acclimate.importing.layout import Layout
 from acclimate.models.store import Preprocessing
@@ -53,7 +54,7 @@ def assume(layout: Layout, given: Mapping[str, Any]) -> Assumptions:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"])).replace("spec.", "detector.").removeprefix("preprocessing.")
-        raise InputError(f"The setting {key} is {first['input']!r}. {first['msg']}.") from None
+        raise InputError(worded(f"The setting {key}", first)) from None
     if (ratios := len(assumptions.spec.anchor_ratios)) != layout.anchors_per_cell:
         raise InputError(
             f"The checkpoint has {layout.anchors_per_cell} anchors a cell, but detector.anchor_ratios has {ratios}. "

@@ -15,6 +15,7 @@ from acclimate.data.messages import Notify
 from acclimate.data.records import ImageSet
 from acclimate.errors import InputError
 from acclimate.evaluation.features import Moments
+from acclimate.models.backbones.pretrained import downloaded
 from acclimate.translation.networks import Generator
 from acclimate.translation.pictures import copies_of, workers_for
 
@@ -27,14 +28,14 @@ _BATCH = 16
 class FeatureNetwork:
     def __init__(self, name: str, device: torch.device) -> None:
         try:
-            self.net = timm.create_model(name, pretrained=True, num_classes=0)
+            self.net = downloaded(name)
         except Exception as error:  # The hub's client raises errors of several libraries, with no common base.
             raise InputError(
                 f"Could not get timm's '{name}' for FID: {error}\nCheck the name and the network, "
                 "or keep the last epoch with --fid-network none."
             ) from error
         self.name, self.device = name, device
-        self.net.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.net.to(device, memory_format=torch.channels_last).eval()
         known = timm.data.resolve_model_data_config(self.net)
         self.side = _SIDES.get(name, known["input_size"][-1])
         self.mean, self.deviation = (255 * torch.tensor(known[key], device=device) for key in ("mean", "std"))

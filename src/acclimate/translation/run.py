@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from pydantic import ValidationError
 
+from acclimate.config.flat import worded
 from acclimate.data.records import ImageSet
 from acclimate.errors import InputError
 from acclimate.files import atomic_write
@@ -75,7 +76,7 @@ def checked_options(**values: Any) -> Options:
         options = Options(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"--{first['loc'][0]} {first['input']}: {first['msg'].lower()}.") from None
+        raise InputError(worded(f"--{first['loc'][0]}", first)) from None
     if options.steps and options.epochs:
         raise InputError("--steps and --epochs both give the length of the training. Pass one of them.")
     return options
