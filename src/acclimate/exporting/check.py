@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
-from onnx import numpy_helper
+from onnx import TensorProto, helper
 from PIL import Image
 
 from acclimate.data.batch import Images
@@ -20,10 +20,12 @@ from acclimate.exporting.agreement import Agreement, Disagreement, Found, agreem
 from acclimate.exporting.network import LIMITS
 from acclimate.exporting.preparation import preparation
 from acclimate.exporting.probes import Pixels
+from acclimate.models.protocol import Detector
 from acclimate.models.store import StoredModel
 
 # Each of the two passes of a resize may round the other way.
 _PIXEL_LEVELS = 2
+_JUST_BELOW = 0.99
 
 
 def open_session(model: Path | onnx.ModelProto) -> onnxruntime.InferenceSession:
@@ -36,9 +38,10 @@ def open_session(model: Path | onnx.ModelProto) -> onnxruntime.InferenceSession:
         raise Disagreement(f"onnxruntime cannot load it ({error})") from error
 
 
-def _run(session: onnxruntime.InferenceSession, image: Pixels, place: str) -> list[np.ndarray]:
+def _run(session: onnxruntime.InferenceSession, image: Pixels, place: str, **limits: float) -> list[np.ndarray]:
+    inputs = {"image": image} | {name: np.array(value, np.float32) for name, value in limits.items()}
     try:
-        return session.run(None, {"image": image})
+        return session.run(None, inputs)
     except Exception as error:
         raise Disagreement(f"onnxruntime cannot run it on {place} ({error})") from error
 
@@ -49,7 +52,7 @@ class Check:
         self._preparation = open_session(preparation(stored.info.preprocessing))
         self._session = open_session(file)
         self._detects = stored.info.task == "detection"
-        self._unlimited = open_session(_without_limits(file)) if self._detects else self._session
+        self._adjustable = open_session(_with_limits_as_inputs(file)) if self._detects else self._session
 
     def probe(self, image: Pixels) -> Agreement:
         """With the limits on scores lifted too, since a trained model may find nothing in a synthetic image."""
@@ -73,15 +76,18 @@ class Check:
                 raise Disagreement(f"its probabilities differ from the model's on {place}")
             return [Agreement(same=2 * len(probabilities))] * 2
         to_resized = np.tile((prepared.sizes[0].numpy() / image.shape[:2])[::-1], 2)
-        trials = [(self._session, detector, self._threshold), (self._unlimited, _without_min_score(detector), 0)]
-        results = []
-        for session, reference, threshold in trials[: 1 + lifted]:
-            boxes, scores, classes = _run(session, image, place)
-            found = reference.detect(features)
-            kept = found.valid & (found.scores >= threshold)
-            expected = Found(*(values[kept].numpy() for values in (found.corners, found.scores, found.classes)))
-            most = self._stored.info.architecture.spec.max_detections
-            results.append(agreement(Found(boxes * to_resized, scores, classes), expected, threshold, most))
+        most = self._stored.info.architecture.spec.max_detections
+
+        def compared(session: onnxruntime.InferenceSession, expected: Found, cut: float, **limits: float) -> Agreement:
+            boxes, scores, classes = _run(session, image, place, **limits)
+            return agreement(Found(boxes * to_resized, scores, classes), expected, cut, most)
+
+        results = [compared(self._session, _found(detector, features, self._threshold), self._threshold)]
+        if lifted:
+            best = _found(_without_min_score(detector), features, 0)
+            # Lower scores cannot change a full list, and onnxruntime's suppression grows with the square of the boxes.
+            floor = _JUST_BELOW * float(best.scores.min()) if len(best.scores) == most else 0
+            results.append(compared(self._adjustable, best, 0, min_score=floor, threshold=0))
         return results
 
     def _prepared(self, image: Pixels, place: str) -> Images:
@@ -95,15 +101,19 @@ class Check:
         return Images(pixels, sizes)
 
 
+def _found(detector: Detector, features: Any, threshold: float) -> Found:
+    found = detector.detect(features)
+    kept = found.valid & (found.scores >= threshold)
+    return Found(*(values[kept].numpy() for values in (found.corners, found.scores, found.classes)))
+
+
 def _without_min_score(detector: Any) -> Any:
     changed = copy.copy(detector)
     changed.spec = detector.spec.model_copy(update={"min_score": 0})
     return changed
 
 
-def _without_limits(file: Path) -> onnx.ModelProto:
+def _with_limits_as_inputs(file: Path) -> onnx.ModelProto:
     model = onnx.load(file, format="protobuf")
-    for constant in model.graph.initializer:
-        if constant.name in LIMITS:
-            constant.CopyFrom(numpy_helper.from_array(np.zeros((), np.float32), constant.name))
+    model.graph.input.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, []) for name in LIMITS)
     return model
