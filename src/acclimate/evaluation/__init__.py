@@ -1,1 +1,1 @@
-"""Metrics."""
+"""Metrics, label-free scores and statistics of features."""

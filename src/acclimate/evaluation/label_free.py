@@ -1,18 +1,13 @@
-"""Scores that need no labels: predictions are scored against other predictions on the same images."""
-
-from collections.abc import Sequence
+"""What judging without target labels rests on: how sure a model is, how its boxes overlap, and how alike sets are."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.config import Task
 from acclimate.data.records import BoxSet, LabelledSet, Predictions, group_by_image, in_classes_of
 from acclimate.evaluation.coco import match_detections
-from acclimate.evaluation.detection import score_detections
 from acclimate.evaluation.overlap import iou
 
 _FEWEST_HITS = 5
-_LOOSE_OVERLAP = 0.3
 
 
 def confidence_levels(truth: LabelledSet, found: Predictions) -> NDArray[np.float64]:
@@ -49,35 +44,6 @@ def best_overlaps(boxes: BoxSet, others: BoxSet, among: NDArray[np.bool_] | bool
     theirs = others.boxes * np.reshape(among, (-1, 1))
     overlaps = (iou(boxes.boxes[boxes.rows(image), None], theirs[others.rows(image)]) for image in range(len(boxes)))
     return np.concatenate([of_image.max(1, initial=0) for of_image in overlaps])
-
-
-def retention(reference: Predictions, found: Predictions, task: Task) -> float | None:
-    """The percentage of the reference's answers that are still given. None if it has none.
-
-    A detector need only find something there, since it may have learned better boxes or names. Classes weigh alike.
-    """
-    if task == "classification" or not len(reference.classes):
-        return agreement(reference, found, task)
-    is_kept = best_overlaps(reference, found) >= _LOOSE_OVERLAP
-    return float(100 * np.mean([is_kept[reference.classes == index].mean() for index in np.unique(reference.classes)]))
-
-
-def agreement(reference: Predictions, found: Predictions, task: Task) -> float | None:
-    """The AP50 or top-1 of `found` if the reference were the truth. None if that has no answer."""
-    if not len(reference.classes):
-        return None
-    if task == "classification":
-        answers = np.full(len(found), -1)
-        answers[found.owners()] = found.classes
-        return float(100 * np.mean(answers[reference.owners()] == reference.classes))
-    columns = reference.offsets, reference.boxes, reference.classes, np.zeros(len(reference.classes), bool)
-    return score_detections(LabelledSet(reference.images, reference.categories, *columns), found).ap50
-
-
-def consensus(voters: Sequence[Predictions], found: Predictions, task: Task) -> float | None:
-    """The mean agreement with each of several models."""
-    votes = [vote for voter in voters if (vote := agreement(voter, found, task)) is not None]
-    return float(np.mean(votes)) if votes else None
 
 
 def separability(first: NDArray[np.floating], second: NDArray[np.floating]) -> float:
