@@ -22,7 +22,7 @@ from common.starting import as_started
 from acclimate.deploy.model import Model
 from acclimate.hardware import choose_device, reusing_freed_memory
 from acclimate.job.supply import build_feed
-from acclimate.training.feed import build_trainer
+from acclimate.training.building import build_trainer
 from acclimate.training.world import World
 
 MODELS = (

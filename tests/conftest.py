@@ -26,6 +26,11 @@ def pytest_collection_finish():
     gc.set_threshold(100_000)
 
 
+def pytest_unconfigure():
+    """Or extensions that count their objects would report the frozen ones as leaks."""
+    gc.unfreeze()
+
+
 @pytest.fixture(autouse=True)
 def whole_reports(monkeypatch):
     """A run only announces a part of its report that failed, and no test would notice that."""

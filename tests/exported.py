@@ -4,7 +4,8 @@ import numpy as np
 import tiny
 import torch
 
-from acclimate.models.store import Preprocessing, StoredModel
+from acclimate.models.info import Preprocessing
+from acclimate.models.store import StoredModel
 
 
 def detector(case, spec=None, **rules):

@@ -8,8 +8,8 @@ import torch
 from acclimate.config import Config, Distill, RcnnSpec, Stage
 from acclimate.data.batch import Batch, Boxes, Images, LabelledBatch, canvas_for
 from acclimate.data.records import Category
-from acclimate.models.store import Architecture, ModelInfo, Origin, Preprocessing
-from acclimate.training.feed import build_trainer
+from acclimate.models.info import Architecture, ModelInfo, Origin, Preprocessing
+from acclimate.training.building import build_trainer
 from acclimate.training.world import World
 
 TERMS = ("objectness", "rpn_box", "class", "roi_box")

@@ -17,8 +17,9 @@ from acclimate.data.records import Category
 from acclimate.deploy import model as deployed
 from acclimate.deploy.model import Model
 from acclimate.deploy.pieces import resized
+from acclimate.models.info import Preprocessing
 from acclimate.models.layers import fixed
-from acclimate.models.store import Preprocessing, StoredModel, save_model
+from acclimate.models.store import StoredModel, save_model
 
 CASES = rcnn.CASES | yolo.CASES | detr.CASES
 CPU = torch.device("cpu")

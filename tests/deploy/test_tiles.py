@@ -15,7 +15,8 @@ import acclimate
 from acclimate.config import Augment, Config
 from acclimate.data import image_store
 from acclimate.data.batch import Boxes, ScoredBoxes
-from acclimate.data.loader import ImageStore, Stream
+from acclimate.data.image_store import ImageStore
+from acclimate.data.loader import Stream
 from acclimate.data.records import Category, ImageSet, LabelledSet
 from acclimate.data.tiles import cut_to
 from acclimate.data.views import Window
@@ -26,7 +27,8 @@ from acclimate.exporting.check import open_session
 from acclimate.exporting.preparation import preparation
 from acclimate.job.facts import BoxFacts
 from acclimate.job.tiles import as_tiles, size_warnings
-from acclimate.models.store import Preprocessing, StoredModel
+from acclimate.models.info import Preprocessing
+from acclimate.models.store import StoredModel
 
 # With tiles of 64 at every 48 pixels: on a seam, on a corner, wider than the overlap, larger than a tile,
 # three that touch across a seam, two that touch inside the overlap, and one in the image's corner.

@@ -5,7 +5,7 @@ import torch
 from acclimate.deploy.pieces import pieces_of, stacked
 from acclimate.exporting.check import open_session
 from acclimate.exporting.preparation import preparation
-from acclimate.models.store import Preprocessing
+from acclimate.models.info import Preprocessing
 
 RULES = {
     "ours": {},

@@ -9,7 +9,8 @@ from importing.cases import prefixed, weights
 
 import acclimate
 from acclimate.cli import run
-from acclimate.models.store import Origin, rewrite_info
+from acclimate.models.info import Origin
+from acclimate.models.store import rewrite_info
 
 BLOCK = "backbone.bottom_up.res5.2."
 

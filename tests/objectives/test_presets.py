@@ -13,7 +13,7 @@ from acclimate.config.presets import preset_names
 from acclimate.job.settings import Settings
 from acclimate.job.terms import fit_method
 from acclimate.objectives.parts import parts_of
-from acclimate.training.feed import build_trainer
+from acclimate.training.building import build_trainer
 from acclimate.training.world import World
 
 FEATURES = {"backbone", "pyramid"}

@@ -7,9 +7,7 @@ lock while it decodes and resizes, and threads share one copy of the annotations
 
 import math
 import zlib
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
@@ -21,24 +19,10 @@ from numpy.typing import NDArray
 from acclimate.config import Augment
 from acclimate.data.batch import CANVAS_MULTIPLE, Batch, Boxes, Images, LabelledBatch, canvas_for, resized_shape
 from acclimate.data.image_store import ImageStore
+from acclimate.data.prefetching import prefetched
 from acclimate.data.records import LabelledSet
 from acclimate.data.tiles import Shown, TileEpoch, cut_to, grid_of, max_side_for
 from acclimate.data.views import Margins, View, Window
-
-
-def prefetched[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result]:
-    """`map(work, items)`, with a bounded number of results made ahead in threads."""
-    if workers == 0:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def training_sizes(image_size: int, augment: Augment) -> list[int]:

@@ -1,7 +1,7 @@
 """`--threshold` and `--tile`: a model's own values, and what it makes of the user's."""
 
 from acclimate.errors import InputError
-from acclimate.models.store import ModelInfo
+from acclimate.models.info import ModelInfo
 from acclimate.options import DEFAULT_THRESHOLD, require_probability
 from acclimate.terminal import notify
 

@@ -17,12 +17,12 @@ from PIL import Image
 
 from acclimate.data.batch import Images, canvas_for, resized_shape
 from acclimate.data.images import decode
-from acclimate.data.loader import prefetched
+from acclimate.data.prefetching import prefetched
 from acclimate.data.tiles import max_side_for
 from acclimate.data.views import Window, resize
 from acclimate.errors import InputError
 from acclimate.hardware import usable_cores
-from acclimate.models.store import Preprocessing
+from acclimate.models.info import Preprocessing
 
 ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray
 

@@ -21,15 +21,17 @@ _CLASSES_AT_A_TIME = 16
 type Indices = NDArray[np.int64]
 
 
-def precision_curves(truth: LabelledSet, found: Predictions, most: int | None) -> dict[int, NDArray[np.float64]]:
-    """[IoU limits from 0.5 to 0.95, 101 recalls], by the index of each class that has objects.
+def precision_curves(
+    truth: LabelledSet, found: Predictions, most: int | None, ious: list[float] | None = None
+) -> dict[int, NDArray[np.float64]]:
+    """[IoU limits, 101 recalls], by the index of each class that has objects. The limits default to 0.5 to 0.95.
 
     Only the best `most` detections of a class in an image count.
     """
     objects = truth.boxes_per_class()
     return {
         index: result["precision"][:, :, place, 0, 0]
-        for group, result in _evaluated(truth, found, in_classes_of(found, truth), most, None)
+        for group, result in _evaluated(truth, found, in_classes_of(found, truth), most, ious)
         for place, index in enumerate(group)
         if objects[index]
     }

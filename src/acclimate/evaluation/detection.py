@@ -80,9 +80,7 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
     if not true_boxes.any():
         raise InputError("The labels hold no box to score against. Pass labels with at least one object.")
 
-    # COCO's cap on detections would count objects as missed that no detector is allowed to report.
-    is_capped = _objects_by_image(truth).max() <= _COCO_MAX_DETECTIONS
-    curves = precision_curves(truth, found, _COCO_MAX_DETECTIONS if is_capped else None)
+    curves = precision_curves(truth, found, _cap_for(truth))
     per_class = dict.fromkeys(truth.class_names(), ClassScores(None, None, 0))
     for index, curve in curves.items():
         per_class[truth.categories[index].name] = ClassScores(
@@ -92,6 +90,16 @@ def score_detections(truth: LabelledSet, found: Predictions, threshold: float | 
     if threshold is None:
         return DetectionScores(ap50, ap, per_class)
     return DetectionScores(ap50, ap, per_class, threshold, *figures_at(truth, found, threshold))
+
+
+def ap50_alone(truth: LabelledSet, found: Predictions) -> float:
+    """That of `score_detections`, without the work for the other IoU limits."""
+    return float(100 * np.mean(list(precision_curves(truth, found, _cap_for(truth), [0.5]).values())))
+
+
+def _cap_for(truth: LabelledSet) -> int | None:
+    """In crowded images, COCO's cap would count objects as missed that no detector is allowed to report."""
+    return _COCO_MAX_DETECTIONS if _objects_by_image(truth).max() <= _COCO_MAX_DETECTIONS else None
 
 
 def figures_at(truth: LabelledSet, found: Predictions, threshold: float) -> ThresholdFigures:

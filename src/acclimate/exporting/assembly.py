@@ -9,7 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from acclimate.exporting.network import OUTPUTS, PREPARED, traced
 from acclimate.exporting.preparation import IR_VERSION, preparation
-from acclimate.models.store import ModelInfo, StoredModel
+from acclimate.models.info import ModelInfo
+from acclimate.models.store import StoredModel
 
 _MEANINGS = {
     "image": "uint8 [height, width, 3]: one upright RGB image of any size. Do not resize or normalise it.",

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto
 
 from acclimate.data.batch import CANVAS_MULTIPLE
-from acclimate.models.store import Preprocessing
+from acclimate.models.info import Preprocessing
 
 OPSET = 18  # The first whose Resize antialiases.
 IR_VERSION = 10

@@ -15,7 +15,8 @@ from acclimate.exporting.assembly import assemble, tile_note
 from acclimate.exporting.check import Check
 from acclimate.exporting.probes import SHAPES, probe
 from acclimate.files import atomic_write
-from acclimate.models.store import ModelInfo, StoredModel
+from acclimate.models.info import ModelInfo
+from acclimate.models.store import StoredModel
 from acclimate.terminal import notify, progress
 
 # One protobuf holds 2 GiB, and the graph needs a little of that.

@@ -10,7 +10,7 @@ from acclimate.config import RcnnSpec, Section
 from acclimate.config.flat import worded
 from acclimate.errors import InputError
 from acclimate.importing.layout import Layout
-from acclimate.models.store import Preprocessing
+from acclimate.models.info import Preprocessing
 
 _SHOWN_FIELDS = ("bgr", "pixel_mean", "pixel_std", "smallest_anchor", "anchor_ratios")
 _DEFAULTS = {f"detector.{name}": getattr(RcnnSpec(), name) for name in _SHOWN_FIELDS}

@@ -15,7 +15,8 @@ from acclimate.importing.from_detectron2 import Trainer, detectron2_layout
 from acclimate.importing.from_torchvision import torchvision_layout
 from acclimate.importing.layout import Layout
 from acclimate.importing.transfer import transfer
-from acclimate.models.store import Architecture, ModelInfo, Origin, StoredModel, read_safetensors, saved_by_us
+from acclimate.models.info import Architecture, ModelInfo, Origin
+from acclimate.models.store import StoredModel, read_safetensors, saved_by_us
 from acclimate.terminal import notify as to_terminal
 
 

@@ -15,8 +15,9 @@ from acclimate.deploy.model import Model
 from acclimate.files import atomic_write
 from acclimate.job.folder import RunFolder
 from acclimate.job.plan import Plan
+from acclimate.models.info import ModelInfo, Origin
 from acclimate.models.protocol import Detector
-from acclimate.models.store import ModelInfo, Origin, StoredModel, save_model
+from acclimate.models.store import StoredModel, save_model
 from acclimate.objectives.norms import estimate_statistics
 from acclimate.training.trainer import state_name
 

@@ -15,16 +15,10 @@ from acclimate.job.start import is_trained, stored_start
 from acclimate.job.student import assistant_of
 from acclimate.models.backbones.pretrained import imagenet_weights
 from acclimate.models.families import build_detector
+from acclimate.models.info import Architecture, ModelInfo, Origin, Preprocessing
 from acclimate.models.protocol import Detector
-from acclimate.models.store import (
-    Architecture,
-    ModelInfo,
-    Origin,
-    Preprocessing,
-    StoredModel,
-    read_safetensors,
-)
-from acclimate.training.feed import build_trainer
+from acclimate.models.store import StoredModel, read_safetensors
+from acclimate.training.building import build_trainer
 from acclimate.training.trainer import Trainer
 from acclimate.training.world import World
 

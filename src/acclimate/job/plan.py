@@ -3,7 +3,7 @@
 from typing import Any
 
 from acclimate.config import Config, Section
-from acclimate.models.store import ModelInfo
+from acclimate.models.info import ModelInfo
 from acclimate.selection.records import Choice, Survey
 
 RUN_FORMAT_VERSION = 4

@@ -5,81 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import safetensors.torch
 import torch
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from acclimate.config import AnySpec, Precision, Section, Side, StageName, Task
-from acclimate.config.base import Share
 from acclimate.data.images import DEPTH_RULE
-from acclimate.data.records import Category
 from acclimate.errors import InputError
 from acclimate.files import atomic_write
-from acclimate.models.families import build_detector
+from acclimate.models.info import ModelInfo
 from acclimate.models.protocol import Detector
 
 FORMAT_VERSION = 3
 MODEL_FILE = "model.safetensors"
-
-
-class Architecture(Section):
-    name: str
-    spec: AnySpec
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, values: Any) -> Any:
-        """It named the family beside the spec, and not in it."""
-        return {key: v for key, v in values.items() if key != "family"} if isinstance(values, dict) else values
-
-
-class Preprocessing(Section):
-    """Upright RGB, resized to a short side of `image_size` and a long one of at most `max_side`.
-
-    With a `crop_share`, the short side goes to `image_size` over that, and the centre square of `image_size` is kept.
-    With a `tile`, a larger image is cut into tiles of that side, and all are scaled by `image_size` / it.
-    """
-
-    image_size: Side
-    max_side: Side
-    resize: Literal["pillow-bilinear", "torch-bilinear"] = "pillow-bilinear"
-    canvas: Literal["multiple-of-32", "exact", "square"] = "multiple-of-32"
-    crop_share: Share | None = None
-    tile: Side | None = None
-    depth_rule: str = DEPTH_RULE
-
-
-class Origin(Section):
-    method: str
-    stage: StageName | Literal["imported"]
-    step: int
-
-
-class ModelInfo(Section):
-    """`threshold` is the score with the best F1 on source validation, if the model had such a set.
-
-    `source_side` is the median short side of the source's images, in original pixels. `precision` is that of
-    training, which the weights are thus known to bear.
-    """
-
-    architecture: Architecture
-    classes: tuple[Category, ...]
-    preprocessing: Preprocessing
-    origin: Origin
-    threshold: Share | None = None
-    source_side: int | None = None
-    precision: Precision = "fp32"
-
-    @property
-    def task(self) -> Task:
-        return self.architecture.spec.task
-
-    def build(self, seed: int = 0) -> Detector:
-        """A detector of this shape, with random weights."""
-        return build_detector(self.architecture.spec, len(self.classes), seed)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.loader import prefetched
+from acclimate.data.prefetching import prefetched
 from acclimate.data.records import BoxSet, ImageSet, LabelledSet
 from acclimate.evaluation.overlap import close_pairs
 from acclimate.reporting.evidence import Example, Gallery, Mark, printable

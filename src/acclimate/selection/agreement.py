@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acclimate.config import Task
-from acclimate.data.records import Predictions
+from acclimate.data.records import LabelledSet, Predictions
+from acclimate.evaluation.detection import ap50_alone
 from acclimate.evaluation.label_free import best_overlaps
-from acclimate.evaluation.overlap import close_pairs
 
 _LOOSE_OVERLAP = 0.3
-_RECALLS = np.linspace(0, 1, 101)
 
 
 def retention(reference: Predictions, found: Predictions, task: Task) -> float | None:
@@ -39,28 +37,5 @@ def agreement(reference: Predictions, found: Predictions, task: Task) -> float |
         answers = np.full(len(found), -1)
         answers[found.owners()] = found.classes
         return float(100 * np.mean(answers[reference.owners()] == reference.classes))
-    order = np.argsort(-found.scores, kind="stable")
-    is_hit, classes = _hits(reference, found)[order], found.classes[order]
-    counts = zip(*np.unique(reference.classes, return_counts=True), strict=True)
-    return float(100 * np.mean([_average_precision(is_hit[classes == index], count) for index, count in counts]))
-
-
-def _hits(reference: Predictions, found: Predictions) -> NDArray[np.bool_]:
-    """[boxes of `found`], matched as in COCO. Its evaluator would take seconds for all pairs of candidates."""
-    is_hit, is_taken = np.zeros(len(found.classes), bool), np.zeros(len(reference.classes), bool)
-    for image in range(len(found)):
-        ours, theirs, overlaps = close_pairs(found.boxes[found.rows(image)], reference.boxes[reference.rows(image)])
-        ours, theirs = ours + found.offsets[image], theirs + reference.offsets[image]
-        order = np.lexsort([-overlaps, ours, -found.scores[ours]])
-        order = order[found.classes[ours[order]] == reference.classes[theirs[order]]]
-        for box, other in zip(ours[order].tolist(), theirs[order].tolist(), strict=True):
-            if not (is_hit[box] or is_taken[other]):
-                is_hit[box] = is_taken[other] = True
-    return is_hit
-
-
-def _average_precision(is_hit: NDArray[np.bool_], objects: np.int64) -> float:
-    """COCO's, of detections from the best score down."""
-    hits = is_hit.cumsum()
-    precisions = np.append(hits / np.arange(1, len(hits) + 1), 0)
-    return float(np.maximum.accumulate(precisions[::-1])[::-1][(hits / objects).searchsorted(_RECALLS)].mean())
+    columns = reference.offsets, reference.boxes, reference.classes, np.zeros(len(reference.classes), bool)
+    return ap50_alone(LabelledSet(reference.images, reference.categories, *columns), found)

@@ -1,35 +1,16 @@
 """Joins a stage's method to the data that it trains on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-import torch
-
 from acclimate.config import Augment, Config, StageName
 from acclimate.data.batch import Batch, Pairs
-from acclimate.data.draws import seeded
 from acclimate.data.image_store import ImageStore
 from acclimate.data.loader import Stream
 from acclimate.data.records import ImageSet, LabelledSet
-from acclimate.models.protocol import Detector
 from acclimate.objectives.base import Domain
-from acclimate.objectives.method import Method
-from acclimate.objectives.parts import parts_of
 from acclimate.training.trainer import Trainer
-from acclimate.training.world import World
-
-
-def build_trainer(
-    student: Detector, config: Config, stage: StageName, world: World, pupils: Sequence[tuple[Detector, Config]] = ()
-) -> Trainer:
-    """`pupils` are the smaller networks, each with its own settings."""
-    smaller = [network.to(world.device) for network, _ in pupils]
-    with seeded(torch.device("cpu"), config.seed, stage):
-        parts = parts_of(config, stage, student, smaller)
-    frozen = stage == "adapt" and config.teacher == "frozen"
-    method = Method(student.to(world.device), config.stage(stage).ema_rate, parts, frozen, smaller)
-    return Trainer(method.to(world.device), [config, *(own for _, own in pupils)], stage, world)
 
 
 class Feed:

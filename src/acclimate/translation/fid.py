@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from acclimate.data.images import decode
-from acclimate.data.loader import prefetched
 from acclimate.data.messages import Notify
+from acclimate.data.prefetching import prefetched
 from acclimate.data.records import ImageSet
 from acclimate.errors import InputError
 from acclimate.evaluation.features import Moments

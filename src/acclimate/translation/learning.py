@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from acclimate.data.loader import prefetched
+from acclimate.data.prefetching import prefetched
 from acclimate.errors import AcclimateError, Interrupted
 from acclimate.evaluation.features import frechet_distance
 from acclimate.terminal import notify, progress

@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from acclimate.data.images import decode
-from acclimate.data.loader import prefetched
+from acclimate.data.prefetching import prefetched
 from acclimate.data.records import ImageSet
 from acclimate.hardware import usable_cores
 from acclimate.translation.networks import Generator

@@ -14,7 +14,8 @@ from acclimate.models.detr import repository
 from acclimate.models.detr.description import backbone_name, config_of, described, is_timm_resnet
 from acclimate.models.detr.kinds import KINDS
 from acclimate.models.detr.model import Detr
-from acclimate.models.store import Architecture, ModelInfo, Origin, Preprocessing, StoredModel
+from acclimate.models.info import Architecture, ModelInfo, Origin, Preprocessing
+from acclimate.models.store import StoredModel
 
 _ROOM_PER_OBJECT = 2
 
