@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from acclimate.commands.arguments import checked
 
 if TYPE_CHECKING:
-    from acclimate.models.store import ModelInfo
+    from acclimate.models.info import ModelInfo
 
 
 @checked
