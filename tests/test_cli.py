@@ -16,15 +16,29 @@ from acclimate.cli import run
 from acclimate.files import write_text
 
 
-def test_help_and_check_import_nothing_slow(scenes):
+def test_help_check_and_a_mistyped_path_import_nothing_slow(scenes):
     code = (
         "import sys; from acclimate.cli import run; "
         "assert run(['adapt', '--help']) == run(['evaluate', '--help']) == 0; assert 'numpy' not in sys.modules; "
-        "assert run(['check', sys.argv[1]]) == 0; assert 'torch' not in sys.modules"
+        "assert run(['check', sys.argv[1]]) == 0; "
+        "assert run(['adapt', '--source', sys.argv[1], '--target', 'nowhere', '--out', 'run']) == 2; "
+        "assert 'torch' not in sys.modules"
     )
     result = subprocess.run([sys.executable, "-c", code, scenes / "source.json"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert all(words in result.stdout for words in ("--burn-in-steps N", "--predictions PATH", "jellyfish"))
+
+
+def test_no_library_prints_to_the_terminal_even_at_the_exit(scenes, finished, tmp_path):
+    command = [sys.executable, "-m", "acclimate", "predict", finished, scenes / "test", "--out", tmp_path / "a.json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert all(line.startswith("Predicting") for line in result.stderr.splitlines()), result.stderr
+
+
+def test_a_mistyped_model_is_answered_with_its_neighbour(finished, capsys):
+    assert run(["export", str(finished / "modle.safetensors"), "--out", "model.onnx"]) == 2
+    assert "Did you mean model.safetensors?" in capsys.readouterr().err
 
 
 def test_a_reader_that_has_left_ends_the_command_quietly(scenes):

@@ -70,6 +70,8 @@ def test_the_projects_files_exist(page):
     named = {word for words in lines_of(page) for word in words if re.fullmatch(r"[\w.-]+/[\w./-]+", word)}
     ours = [name for name in named if name.partition("/")[0] in folders or name.endswith(".py")]
     assert [name for name in ours if not any((base / name).exists() for base in (ROOT, ROOT / "src", PACKAGE))] == []
+    modules = {file.name for base in ("src", "tests", "benchmarks") for file in (ROOT / base).rglob("*.py")}
+    assert {span for span in spans(page) if re.fullmatch(r"\w+\.py", span)} - modules == set()
 
 
 @each_page
