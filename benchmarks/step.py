@@ -8,8 +8,8 @@ twice as wide as high. COMMAND runs the authors' code on the same work. It is ca
 `seconds_per_step` and `peak_gb`. Each measurement is a process of its own, and the sides take turns.
 
 --count counts operator calls and waits for the device, in place of seconds. It puts `counting.py` before the word of
-COMMAND that ends in `.py`, and adds `--workers 1`, so that data is loaded outside the step. Our side takes each domain
-in one micro-batch. The counts hardly depend on --size, so a small one will do.
+COMMAND that ends in `.py`, and adds `--workers 1`, so that data is loaded outside the step. Both sides are in fp32,
+and ours takes each domain in one micro-batch. The counts hardly depend on --size, so a small one will do.
 """
 
 import argparse
@@ -26,13 +26,12 @@ from common.printing import parser_for, print_header, print_row
 
 _HERE = Path(__file__).parent
 _PEER = "authors' code"
-_PRECISIONS = {"Acclimate, default": "auto", "Acclimate, fp32": "fp32"}
 _DRAWN_IMAGES, _DRAWN_BOXES, _DRAWN_CLASSES = 40, 18, 8  # An image of Cityscapes has as many boxes and classes.
 
 
-def commands_of(args: argparse.Namespace) -> dict[str, list[str]]:
+def commands_of(args: argparse.Namespace, precisions: dict[str, str]) -> dict[str, list[str]]:
     ours = [sys.executable, str(_HERE / "common" / "our_step.py"), "--weights", args.weights]
-    commands = {title: [*ours, "--precision", precision] for title, precision in _PRECISIONS.items()}
+    commands = {title: [*ours, "--precision", precision] for title, precision in precisions.items()}
     return commands | ({_PEER: shlex.split(args.peer)} if args.peer else {})
 
 
@@ -43,7 +42,7 @@ def figures_of(command: list[str], args: argparse.Namespace, images: int, *more:
 
 
 def print_times(args: argparse.Namespace) -> None:
-    sides = commands_of(args)
+    sides = commands_of(args, {"Acclimate, default": "auto", "Acclimate, fp32": "fp32"})
     rounds = [{side: figures_of(sides[side], args, args.images) for side in sides} for _ in range(args.rounds)]
     seconds = {side: statistics.median(each[side]["seconds_per_step"] for each in rounds) for side in sides}
     peaks = {side: max(each[side]["peak_gb"] for each in rounds) for side in sides}
@@ -55,7 +54,7 @@ def print_times(args: argparse.Namespace) -> None:
 
 def print_counts(args: argparse.Namespace) -> None:
     print_header("", "Images", "Operator calls", "Waits", labels=2)
-    for side, command in commands_of(args).items():
+    for side, command in commands_of(args, {"Acclimate": "fp32"}).items():
         script = next(place for place, word in enumerate(command) if word.endswith(".py"))
         counted = [*command[:script], str(_HERE / "counting.py"), *command[script:]]
         for images in (args.images, 2 * args.images):

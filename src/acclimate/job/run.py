@@ -61,11 +61,11 @@ def _begin_or_resume(request: Request, folder: RunFolder, world: World, held: Ex
 
 def _carry_out(prepared: Prepared, request: Request, folder: RunFolder, world: World) -> Summary:
     data = prepared.data
-    with reusing_freed_memory():
-        with deferred_signals() as signalled:
-            stages = Stages(prepared, request, folder, world, signalled)
-            stages.run()
-        plan = stages.plan
+    with reusing_freed_memory(), deferred_signals() as signalled:
+        stages = Stages(prepared, request, folder, world, signalled)
+        stages.run()
+    plan = stages.plan
+    with reusing_freed_memory():  # Anew, so that what training has freed goes back first.
         scored = score_models(plan, folder, data, world, request.scores_start)
 
         def conclude() -> Summary:
