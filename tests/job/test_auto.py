@@ -147,7 +147,9 @@ def test_with_nothing_to_adapt_to_a_new_model_goes_on_with_the_source(scenes, tm
     assert same_weights(tmp_path / "auto", tmp_path / "twin") and is_source_only(tmp_path / "auto")
 
 
-def test_a_target_like_the_source_is_judged_by_source_validation(site, tmp_path):
+def test_a_target_like_the_source_is_judged_by_source_validation(site, tmp_path, monkeypatch):
+    # Among 24 images of each, chance alone often passes the usual limit, so rounding would decide.
+    monkeypatch.setattr("acclimate.job.selecting.likeness._MOST_SEPARABLE", 0.8)
     summary = adapt(site, tmp_path, {"selection.images": 24}, target=site / "again", steps=2)
     assert (summary.survey.finding, summary.selection.basis) == ("same", "source_val")
     assert summary.scores["delivered"].source_val >= summary.scores["source_only"].source_val - 0.5
