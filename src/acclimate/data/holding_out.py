@@ -30,7 +30,7 @@ def hold_out(
         if len(held) == wanted:
             break
         group = groups[position]
-        rows = np.concatenate([np.arange(data.offsets[index], data.offsets[index + 1]) for index in group])
+        rows = np.concatenate([np.r_[data.rows(index)] for index in group])
         boxes = np.bincount(data.classes[rows[~data.ignored[rows]]], minlength=len(spare_boxes))
         # The first image must have boxes, or a mostly empty source could give a set with nothing to score.
         if len(held) + len(group) <= wanted and (boxes <= spare_boxes).all() and (held or boxes.any()):

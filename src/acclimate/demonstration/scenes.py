@@ -85,9 +85,8 @@ def _scene(random: np.random.Generator, site: _Site) -> tuple[Image.Image, Float
         centre = (np.array(divmod(place, _PLACES)) + random.uniform(0.35, 0.65, 2)) * side / _PLACES
         turn = random.uniform(-0.6, 0.6)
         rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
-        points = centre + _outline(_CLASSES[kind]) * np.array([random.choice([-1, 1]), 1]) @ rotation * random.uniform(
-            22, 38
-        )
+        mirror = np.array([random.choice([-1, 1]), 1])
+        points = centre + _outline(_CLASSES[kind]) * mirror @ rotation * random.uniform(22, 38)
         colour = random.uniform((190, 110, 40), 255) * random.uniform(site.least_light, 1)
         draw.polygon([tuple(point) for point in points], tuple(colour.astype(int)))
         boxes.append(np.r_[points.min(0), points.max(0)].clip(0, side) / _SUPERSAMPLING)
